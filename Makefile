@@ -1,0 +1,52 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PLUGINS := tap-gitlab-st target-sensorsdata
+
+.PHONY: demo sandbox test test-all lint bench kit generated
+
+demo: $(VENV)/.plugins  ## Run the real pipe between two stand-in servers
+	@$(BIN)/python -m tests.demo
+
+sandbox: $(VENV)/.plugins  ## Start the stand-ins, to try a config of your own
+	@$(BIN)/python -m tests.sandbox $(ARGS)
+
+test: $(VENV)/.dev  ## The tests that need only Python
+	$(BIN)/pytest -n auto -m "not stack" $(ARGS)
+
+test-all: test test-stack  ## Also Spark, PostgreSQL and installs; needs Java and initdb
+
+.PHONY: test-stack
+test-stack: $(VENV)/.stack
+	$(BIN)/pytest -m stack $(ARGS)
+
+lint: $(VENV)/.stack
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.dev  ## Time both commands beside their peers
+	$(BIN)/python -m bench $(ARGS)
+
+kit:  ## Copy the shared modules from the tap to the target
+	rm -rf target-sensorsdata/target_sensorsdata/kit
+	cp -R tap-gitlab-st/tap_gitlab_st/kit target-sensorsdata/target_sensorsdata/kit
+
+generated: $(VENV)/.dev  ## Rewrite the settings in meltano.yml and the tables in docs/
+	$(BIN)/python -m tests.generated
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.plugins: $(PLUGINS:%=%/pyproject.toml) requirements/runtime.txt | $(BIN)/python
+	$(PIP) -r requirements/runtime.txt $(PLUGINS:%=-e ./%)
+	@touch $@
+
+$(VENV)/.dev: $(VENV)/.plugins requirements/dev.txt
+	$(PIP) -r requirements/runtime.txt -r requirements/dev.txt
+	@touch $@
+
+$(VENV)/.stack: $(VENV)/.dev requirements/stack.txt
+	$(PIP) -r requirements/stack.txt
+	@touch $@

@@ -1,0 +1,1 @@
+"""Singer tap for GitLab's REST API."""

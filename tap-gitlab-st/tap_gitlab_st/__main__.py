@@ -1,0 +1,12 @@
+"""The `tap-gitlab-st` command."""
+
+from .kit.start import start
+
+
+def main() -> None:
+    """Run the command."""
+    start("tap_gitlab_st.tap:TapGitLab")
+
+
+if __name__ == "__main__":
+    main()

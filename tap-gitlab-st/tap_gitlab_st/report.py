@@ -1,0 +1,93 @@
+"""Tells the user how the run is going, and how it went."""
+
+from __future__ import annotations
+
+import logging
+import sys
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from .kit.http import Transport
+
+logger = logging.getLogger("tap-gitlab-st")
+
+_LOG_EVERY_SECONDS = 30
+_EXAMPLES = 3
+
+
+class Report:
+    """Counts rows and skips."""
+
+    def __init__(self, streams: Iterable[str], transport: Transport) -> None:
+        self.rows = Counter(dict.fromkeys(streams, 0))
+        self._skipped: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self._transport = transport
+        self._started = self._logged = time.monotonic()
+
+    def skip(self, stream: str, place: str, reason: str) -> None:
+        """Note that a stream was not read for a project or group."""
+        self._skipped[stream, reason].add(place)
+
+    @contextmanager
+    def showing(self) -> Iterator[Callable[[], None]]:
+        """Yield a function that updates the progress, and end with the summary."""
+        try:
+            if sys.stderr.isatty():
+                with self._live() as update:
+                    yield update
+            else:
+                yield self._log_now_and_then
+        finally:
+            self._summarise()
+
+    def _totals(self) -> str:
+        return (
+            f"{self.rows.total()} rows, {self._transport.requests} requests, "
+            f"{self._transport.retries} retries in {time.monotonic() - self._started:.1f} s"
+        )
+
+    def _log_now_and_then(self) -> None:
+        if time.monotonic() - self._logged > _LOG_EVERY_SECONDS:
+            self._logged = time.monotonic()
+            logger.info("So far: %s.", self._totals())
+
+    @contextmanager
+    def _live(self) -> Iterator[Callable[[], None]]:
+        from rich.console import Console  # noqa: PLC0415 - slow to load, and seldom needed
+        from rich.live import Live  # noqa: PLC0415
+        from rich.table import Column, Table  # noqa: PLC0415
+
+        def update() -> None:
+            table = Table("stream", Column("rows", justify="right"), box=None)
+            for stream, rows in self.rows.items():
+                table.add_row(stream, f"{rows:,}")
+            table.add_row("requests", f"{self._transport.requests:,}", style="dim")
+            live.update(table)
+
+        terminal = sys.stderr
+        handlers = [
+            handler
+            for handler in logging.getLogger().handlers
+            if isinstance(handler, logging.StreamHandler) and handler.stream is terminal
+        ]
+        console = Console(file=terminal, markup=False)
+        with Live(console=console, transient=True, redirect_stdout=False) as live:
+            try:
+                for handler in handlers:
+                    handler.setStream(sys.stderr)  # rich's stand-in, which prints above the table
+                yield update
+            finally:
+                for handler in handlers:
+                    handler.setStream(terminal)
+
+    def _summarise(self) -> None:
+        logger.info("Read %s.", self._totals())
+        logger.info("Rows: %s.", ", ".join(f"{name} {rows}" for name, rows in self.rows.items()))
+        for (stream, reason), places in sorted(self._skipped.items()):
+            examples = ", ".join(sorted(places)[:_EXAMPLES])
+            more = ", ..." if len(places) > _EXAMPLES else ""
+            logger.warning(
+                "Skipped %s for %d (%s%s): %s.", stream, len(places), examples, more, reason
+            )
