@@ -1,0 +1,45 @@
+"""Reads the files that a BATCH message lists."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import IO, Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import fsspec
+
+from .kit.errors import RunError
+from .kit.options import Values
+from .lines import chunks
+from .messages import LineDecoder
+
+_PARQUET_ROWS = 2000
+
+
+def read_batch_file(url: str, encoding: Values) -> Iterator[list[Values]]:
+    """Yield the file's rows, some at a time."""
+    name = f"the batch file {url}"
+    kind, compression = encoding.get("format"), encoding.get("compression")
+    if kind not in {"jsonl", "parquet"}:
+        raise RunError(f"The format of {name} is '{kind}'. Have the tap write jsonl or parquet.")
+    path = url2pathname(urlsplit(url).path) if url.startswith("file:") else url
+    gzip = "gzip" if kind == "jsonl" and compression == "gzip" else None
+    try:
+        with fsspec.open(path, "rb", compression=gzip) as file:
+            yield from _parquet(file) if kind == "parquet" else _json_lines(file, name)
+    except (OSError, ValueError, ImportError) as error:
+        raise RunError(f"Cannot read {name}: {error}.") from None
+
+
+def _json_lines(file: IO[bytes], name: str) -> Iterator[list[Values]]:
+    decoder = LineDecoder(dict[str, Any], name)
+    for chunk in chunks(file.read, name):
+        yield from decoder.decode(chunk)
+
+
+def _parquet(file: IO[bytes]) -> Iterator[list[Values]]:
+    from pyarrow.parquet import ParquetFile  # noqa: PLC0415 - an optional package
+
+    for batch in ParquetFile(file).iter_batches(_PARQUET_ROWS):
+        yield batch.to_pylist(maps_as_pydicts="strict")

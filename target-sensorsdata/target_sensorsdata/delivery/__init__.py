@@ -1,0 +1,1 @@
+"""Gets records to their destination, each event once. Nothing here knows of Singer."""

@@ -1,0 +1,122 @@
+"""Remembers the events that a server has accepted, so that none is sent twice.
+
+Runs that share a ledger each hold a numbered seat, which the database frees when they die. A
+run lists the events that it is about to send under its seat, and others wait for those.
+"""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+from ..kit.errors import RunError
+from ..mapping.fingerprints import KEY_SIZE
+from .stores import SENT, Store
+
+FORMAT_VERSION = 1
+
+
+# A batch of keys travels as one blob, so that the database works on it without Python's lock.
+_EACH = """
+    WITH RECURSIVE spot(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM spot WHERE n < :last)
+"""
+_KEY = f"substr(:keys, n * {KEY_SIZE} + 1, {KEY_SIZE})"
+
+
+class Ledger:
+    """The same logic for SQLite and PostgreSQL. Any thread may call it."""
+
+    def __init__(self, store: Store, *, resend: bool) -> None:
+        self._store = store
+        self._lock = threading.Lock()
+        self._pending: set[bytes] = set()
+        # To resend, look only at what this run has sent.
+        self._tables = [f"{SENT}_run", SENT] if resend else [SENT]
+        with store.errors():
+            store.connect()
+            try:
+                self._prepare()
+            except BaseException:
+                store.close()
+                raise
+
+    def _prepare(self) -> None:
+        store, run = self._store, self._store.execute
+        keys = f"(event {store.blob} PRIMARY KEY) {store.table_options}"
+        with store.exclusive():
+            run(f"CREATE TABLE IF NOT EXISTS {SENT}_format (version INTEGER NOT NULL)")
+            versions = [row[0] for row in run(f"SELECT version FROM {SENT}_format")]
+            if not versions:
+                run(f"INSERT INTO {SENT}_format VALUES ({FORMAT_VERSION})")
+                run(f"CREATE TABLE {SENT} {keys}")
+                run(f"CREATE TABLE {SENT}_claims (seat INTEGER PRIMARY KEY, events {store.blob})")
+            elif versions != [FORMAT_VERSION]:
+                raise RunError(
+                    f"The ledger {store} has format version {versions[0]}, and this release "
+                    f"reads {FORMAT_VERSION}. Upgrade target-sensorsdata."
+                )
+            if len(self._tables) > 1:
+                run(f"CREATE TEMPORARY TABLE {self._tables[0]} {keys}")
+            self._seat = next(seat for seat in itertools.count(1) if store.take_seat(seat))
+            # Both writes come before any send, so a ledger that cannot be written shows now.
+            run(f"DELETE FROM {SENT} WHERE event = :event", event=b"")
+            self._post_claims(())
+
+    def claim(self, keys: list[bytes]) -> set[bytes] | None:
+        """The keys that are this run's to send; None while another run is sending any of them."""
+        with self._lock, self._store.errors(), self._store.exclusive():
+            # Claims come first: a run that ends meanwhile has recorded its events by then.
+            claimed = self._claimed_by_others()
+            new = set(keys) - self._pending
+            found = self._each(
+                f"SELECT {self._store.join}(CAST(n AS TEXT), ',') FROM spot "
+                f"WHERE (SELECT 1 FROM {self._tables[0]} WHERE event = {_KEY}) = 1",
+                keys,
+            )
+            if found[0][0]:
+                new.difference_update([keys[int(n)] for n in found[0][0].split(",")])
+            if not new.isdisjoint(claimed):
+                return None
+            if new:
+                self._pending |= new
+                self._post_claims(self._pending)
+            return new
+
+    def record(self, keys: list[bytes]) -> None:
+        """Note that the server has accepted these."""
+        with self._lock, self._store.errors():
+            for table in self._tables:
+                insert = f"INSERT INTO {table} SELECT {_KEY} FROM spot WHERE true"
+                self._each(f"{insert} ON CONFLICT DO NOTHING", keys)
+            self._pending.difference_update(keys)
+            if not self._pending:
+                self._post_claims(())
+
+    def close(self) -> None:
+        """Give up the seat, and with it any claims."""
+        with self._lock, self._store.errors():
+            self._store.close()
+
+    def _each(self, sql: str, keys: list[bytes]) -> list[tuple[Any, ...]]:
+        return self._store.execute(_EACH + sql, keys=b"".join(keys), last=len(keys) - 1)
+
+    def _post_claims(self, keys: Iterable[bytes]) -> None:
+        self._store.execute(
+            f"INSERT INTO {SENT}_claims VALUES (:seat, :events) "
+            "ON CONFLICT (seat) DO UPDATE SET events = excluded.events",
+            seat=self._seat,
+            events=b"".join(keys),
+        )
+
+    def _claimed_by_others(self) -> list[bytes]:
+        claimed = []
+        others = f"SELECT seat, events FROM {SENT}_claims WHERE seat <> :seat"
+        for seat, events in self._store.execute(others, seat=self._seat):
+            if self._store.take_seat(seat):
+                self._store.execute(f"DELETE FROM {SENT}_claims WHERE seat = :seat", seat=seat)
+                self._store.leave_seat(seat)
+            else:
+                claimed += [events[at : at + KEY_SIZE] for at in range(0, len(events), KEY_SIZE)]
+        return claimed

@@ -1,0 +1,222 @@
+"""The few things that the ledger does differently in SQLite and in PostgreSQL."""
+
+from __future__ import annotations
+
+import re
+import sqlite3
+import stat
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from ..files import open_private
+from ..kit.errors import ConfigError, RunError, shorten
+
+SENT = "sensorsdata_ledger"
+_BUSY_SECONDS = 120
+
+
+class Store(ABC):
+    """A database that can hold a ledger."""
+
+    blob: str
+    join: str
+    table_options = ""
+    _failures: tuple[type[Exception], ...]
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        """Turn the database's failures into a message."""
+        try:
+            yield
+        except self._failures as error:
+            raise RunError(
+                f"Cannot use the ledger {self}: {shorten(str(error))}. It must be writable and "
+                "undamaged, with free space. Mend or restore it, or set 'ledger' to another place."
+            ) from None
+
+    @abstractmethod
+    def exists(self) -> bool:
+        """Whether a ledger is there. Creates nothing."""
+
+    @abstractmethod
+    def connect(self) -> None:
+        """Open the database, making it if need be."""
+
+    @abstractmethod
+    def execute(self, sql: str, **params: Any) -> list[tuple[Any, ...]]:
+        """Run one statement with `:name` parameters."""
+
+    @abstractmethod
+    def exclusive(self) -> AbstractContextManager[None]:
+        """A transaction that no other run's overlaps."""
+
+    @abstractmethod
+    def take_seat(self, seat: int) -> bool:
+        """Take a lock that ends with this process, if it is free."""
+
+    @abstractmethod
+    def leave_seat(self, seat: int) -> None:
+        """Release that lock."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Disconnect, and leave all seats."""
+
+
+class SQLiteStore(Store):
+    """A file. Each seat is a write lock on an empty database beside it."""
+
+    blob, join, table_options = "BLOB", "group_concat", "WITHOUT ROWID"
+    _failures = (sqlite3.Error, OSError)
+
+    def __init__(self, path: Path) -> None:
+        self._path = path.expanduser().resolve()
+        self._seats: dict[int, sqlite3.Connection] = {}
+
+    def __str__(self) -> str:
+        return str(self._path)
+
+    def exists(self) -> bool:
+        """An empty file is no ledger."""
+        return self._path.exists() and self._path.stat().st_size > 0
+
+    def connect(self) -> None:
+        """WAL keeps commits cheap, and safe against a killed process."""
+        if self._path.exists() and not self._path.stat().st_mode & stat.S_IWUSR:
+            raise PermissionError("the file is read-only")  # which root would not notice
+        self._db = _connect(self._path, _BUSY_SECONDS)
+        # SQLite does not wait for another run that is switching the same file to WAL.
+        with closing(_connect(self._seat_path(0), _BUSY_SECONDS)) as turn:
+            turn.execute("BEGIN IMMEDIATE")
+            self._db.execute("PRAGMA journal_mode = WAL")
+        self._db.execute("PRAGMA synchronous = NORMAL")
+        self._db.execute("PRAGMA cache_size = -16000")
+
+    def execute(self, sql: str, **params: Any) -> list[tuple[Any, ...]]:
+        """Run one statement."""
+        return self._db.execute(sql, params).fetchall()
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """SQLite allows one writer at a time."""
+        self._db.execute("BEGIN IMMEDIATE")
+        with self._db:
+            yield
+
+    def take_seat(self, seat: int) -> bool:
+        """Start a write that is never committed."""
+        lock = _connect(self._seat_path(seat), 0)
+        try:
+            lock.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            lock.close()
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            return False
+        self._seats[seat] = lock
+        return True
+
+    def leave_seat(self, seat: int) -> None:
+        """Release the lock."""
+        self._seats.pop(seat).close()
+
+    def close(self) -> None:
+        """Disconnect."""
+        self._db.close()
+        for seat in list(self._seats):
+            self.leave_seat(seat)
+
+    def _seat_path(self, seat: int) -> Path:
+        return self._path.with_name(f"{self._path.name}-locks") / str(seat)
+
+
+def _connect(path: Path, timeout: float) -> sqlite3.Connection:
+    # Closing any handle on a file drops this process's locks on it, so open only a new one.
+    if not path.exists():
+        open_private(path).close()
+    return sqlite3.connect(path, timeout, isolation_level=None, check_same_thread=False)
+
+
+class PostgresStore(Store):
+    """A schema in a server. Seats are advisory locks, so each run needs a session of its own."""
+
+    blob, join = "BYTEA", "string_agg"
+    _LOCKS = f"hashtext(current_schema() || '{SENT}')"
+
+    def __init__(self, url: str) -> None:
+        try:
+            import psycopg  # noqa: PLC0415 - an optional extra
+        except ImportError:
+            raise ConfigError(
+                "A PostgreSQL 'ledger' needs the postgres extra. Install the target with [postgres]."
+            ) from None
+        try:
+            parts = psycopg.conninfo.conninfo_to_dict(url)
+        except (psycopg.Error, UnicodeError):
+            # The library's message would quote the password.
+            raise ConfigError(
+                "'ledger' is not a valid PostgreSQL URL. Percent-encode its password."
+            ) from None
+        if url.partition("?")[0].count("@") > 1 or "@" in str(parts.get("dbname")):
+            raise ConfigError("'ledger' has an @ or / in its password. Write them as %40 and %2F.")
+        patience = {"connect_timeout": 15, "keepalives_idle": 30, "tcp_user_timeout": 120_000}
+        self._open = lambda: psycopg.connect(
+            psycopg.conninfo.make_conninfo(**patience | parts), autocommit=True
+        )
+        self._name = f"postgresql://{parts.get('host', '')}/{parts.get('dbname', '')}"
+        self._failures = (psycopg.Error,)
+
+    def __str__(self) -> str:
+        return self._name
+
+    def exists(self) -> bool:
+        """Whether its table is there."""
+        with self._open() as db:
+            return db.execute(f"SELECT to_regclass('{SENT}')").fetchone() != (None,)
+
+    def connect(self) -> None:
+        """A plan made while the table was empty must not go on scanning it as it grows."""
+        self._db = self._open()
+        self._db.execute(
+            f"SET enable_seqscan = off; SET jit = off; SET lock_timeout = '{_BUSY_SECONDS}s'"
+        )
+
+    def execute(self, sql: str, **params: Any) -> list[tuple[Any, ...]]:
+        """Run one statement."""
+        cursor = self._db.execute(re.sub(r":(\w+)", r"%(\1)s", sql), params)
+        return cursor.fetchall() if cursor.description else []
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Seat 0 is held for one transaction at a time."""
+        with self._db.transaction():
+            self.execute(f"SELECT pg_advisory_xact_lock({self._LOCKS}, 0)")
+            yield
+
+    def take_seat(self, seat: int) -> bool:
+        """Take the advisory lock."""
+        return bool(self.execute(f"SELECT pg_try_advisory_lock({self._LOCKS}, :n)", n=seat)[0][0])
+
+    def leave_seat(self, seat: int) -> None:
+        """Release the advisory lock."""
+        self.execute(f"SELECT pg_advisory_unlock({self._LOCKS}, :n)", n=seat)
+
+    def close(self) -> None:
+        """Disconnect."""
+        self._db.close()
+
+
+def store_for(setting: str | None) -> Store | None:
+    """The store that the `ledger` setting names; None for `off`."""
+    if setting == "off":
+        return None
+    if setting and setting.startswith("postgresql://"):
+        return PostgresStore(setting)
+    if setting:
+        return SQLiteStore(Path(setting))
+    return SQLiteStore(platformdirs.user_state_path("target-sensorsdata") / "ledger.sqlite")

@@ -1,0 +1,26 @@
+"""Turns the SensorsData sinks of a SeaTunnel job into the target's config."""
+
+from __future__ import annotations
+
+from .kit import jobfile
+from .kit.errors import ConfigError
+from .kit.options import Values, options_of
+from .options import Run, Style
+
+_TEMPLATES = {"event_name", "distinct_id_column", "item_type_column", "value"}
+
+
+def config_from_job(text: str) -> Values:
+    """One mapping per sink, with the defaults that keep a job doing what it does today."""
+    config: Values = {}
+    mappings = []
+    for block in jobfile.blocks(text, "sink", "SensorsData"):
+        sink = jobfile.expand(block, keep_keys=_TEMPLATES)
+        for name in sink.keys() & options_of(Run).keys():
+            value = sink.pop(name)
+            if config.setdefault(name, value) != value:
+                raise ConfigError(f"'{name}' holds for the whole job, but the sinks differ on it.")
+        zone = sink.get("timezone", Style().timezone)
+        mappings.append({"wire_format": "entity", "source_timezone": zone, **sink})
+    # A lone sink goes at the top level, where a later --config can override it.
+    return config | (mappings[0] if len(mappings) == 1 else {"mappings": mappings})

@@ -1,0 +1,130 @@
+"""The parts of singer-sdk's command that both plugins replace: config input and exits."""
+
+from __future__ import annotations
+
+import json
+import os
+import pkgutil
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+import dotenv
+from singer_sdk import PluginBase
+from singer_sdk.exceptions import MapExpressionError, StreamMapConfigError
+
+from . import secrets
+from .errors import TOO_DEEP, ConfigError, RunError, os_errors, within
+from .options import Option, Values, clean, options_from_schema
+
+_JOB_SUFFIXES = {".conf", ".config", ".hocon", ".template"}
+
+
+def read_configs(paths: Iterable[str], job_reader: str) -> Values:
+    """Merge the `--config` files. `job_reader` is imported only for a job, as it is slow to."""
+
+    def from_job(text: str) -> Values:
+        return dict(pkgutil.resolve_name(job_reader)(text))
+
+    config: Values = {}
+    for path in paths:
+        if path != "ENV":
+            with os_errors(f"read the config {path}"), within(path):
+                config |= _read_config(Path(path), from_job)
+    return config
+
+
+def _read_config(path: Path, from_job: Callable[[str], Values]) -> Values:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        is_json = text.lstrip().startswith("{")
+        if path.suffix.lower() in _JOB_SUFFIXES and not is_json:
+            return from_job(text)
+        try:
+            config = json.loads(text, object_pairs_hook=_without_repeats)
+        except json.JSONDecodeError as error:
+            if path.suffix.lower() == ".json" or (is_json and path.suffix not in _JOB_SUFFIXES):
+                raise ConfigError(
+                    f"Not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}."
+                ) from None
+            return from_job(text)
+        if not isinstance(config, dict):
+            raise ConfigError("A config must be a JSON object.")
+        return from_job(text) if config.keys() & {"source", "sink"} else config
+    except UnicodeDecodeError:
+        raise ConfigError("The file is not UTF-8. Save it as UTF-8.") from None
+    except RecursionError:
+        raise ConfigError(f"The file {TOO_DEEP}.") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Values:
+    values: Values = {}
+    for key, value in pairs:
+        if values.setdefault(key, value) is not value and values[key] != value:
+            raise ConfigError(f"'{key}' is given twice. Keep one.")
+    return values
+
+
+def read_settings(
+    plugin: type[PluginBase],
+    base: type[PluginBase],
+    options: dict[str, Option],
+    config: Values | None,
+    *,
+    env: bool,
+) -> Values:
+    """Clean a config, allowing for the settings that singer-sdk gives the `base` class."""
+    secrets.guard_logs()
+    sdk_schema: Values = {"properties": {}}
+    base.append_builtin_config(sdk_schema)
+    known = options_from_schema(sdk_schema) | options
+    return clean(config or {}, known) | (
+        clean(_from_environment(plugin, known), known) if env else {}
+    )
+
+
+def _from_environment(plugin: type[PluginBase], options: dict[str, Option]) -> Values:
+    """Variables and `.env` as text. singer-sdk would read a mistyped boolean as false."""
+    file = dotenv.dotenv_values(dotenv.find_dotenv(usecwd=True), interpolate=False)
+    variables = {**file, **os.environ}
+    prefix = plugin.name.upper().replace("-", "_")
+    names = (alias for name, found in options.items() for alias in (name, *found.aliases))
+    return {name: variables.get(f"{prefix}_{name.upper()}") for name in names}
+
+
+def distribution(name: str) -> str:
+    """The installed package that holds a plugin: its own, or the one with both."""
+    return name if any(metadata.distributions(name=name)) else "gitlab-sensorsdata"
+
+
+def run(plugin: type[PluginBase]) -> NoReturn:
+    """Run a plugin's command, with a short message for each failure that users can fix."""
+    secrets.guard_logs()
+    # Threads that wait on sockets should not queue long behind the one that computes.
+    sys.setswitchinterval(0.001)
+    code = 1
+    try:
+        code = plugin.cli.main(standalone_mode=False) or 0
+        with os_errors("write to standard output"):
+            sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        code = error.exit_code
+    except RunError as error:
+        plugin.logger.error("%s", error)  # noqa: TRY400
+        code = error.exit_code
+    except (MapExpressionError, StreamMapConfigError) as error:
+        plugin.logger.error("'stream_maps': %s", error)  # noqa: TRY400
+    except Exception:
+        plugin.logger.exception("This is a bug. Please report it with these lines.")
+    if code:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
+        # A normal exit would wait for threads that are blocked on a socket or pipe.
+        os._exit(code)
+    sys.exit(0)

@@ -1,0 +1,57 @@
+"""Failures that users can act on. The commands print them without a traceback."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from .secrets import scrub
+
+TOO_DEEP = "is nested too deeply (200 levels are supported)"
+
+
+class RunError(Exception):
+    """Ends the run. The message names the cause and the fix."""
+
+    exit_code = 1
+
+    def __init__(self, message: str) -> None:
+        # Callers such as Spark print errors without going through a logger.
+        super().__init__(scrub(message))
+
+
+class ConfigError(RunError):
+    """A setting is wrong."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """Return a sentence offering the nearest known name, or nothing."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name.lower(), by_lower, n=1)
+    return f" Did you mean '{by_lower[nearest[0]]}'?" if nearest else ""
+
+
+def shorten(text: str, limit: int = 200) -> str:
+    """Fit foreign text on one line of a message."""
+    line = " ".join(text[: limit * 4].split())
+    # Cutting between words leaves no half of a secret for redaction to miss.
+    return line if len(line) <= limit else line[:limit].rpartition(" ")[0] + " ..."
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Say where in the config a ConfigError arose."""
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(f"{place}: {error}" if place else str(error)) from None
+
+
+@contextmanager
+def os_errors(action: str) -> Iterator[None]:
+    """Report a full disk, a closed pipe or a missing file as what could not be done."""
+    try:
+        yield
+    except OSError as error:
+        raise RunError(f"Cannot {action}: {error.strerror or error}.") from None

@@ -1,0 +1,230 @@
+"""One HTTP exchange at a time, with limits, and the policy for trying again."""
+
+from __future__ import annotations
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from functools import cache
+from http import HTTPStatus
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter
+
+from .errors import RunError, shorten
+from .options import integer, option
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+MAX_REPLY_BYTES = 128 << 20
+MAX_REDIRECTS = 5
+LONGEST_WAIT = 3600
+# A body that drips in never trips the socket's own time-out.
+_TIMEOUTS_PER_BODY = 10
+_DAY_MS = 86_400_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Patience:
+    """Settings for time-outs and retries."""
+
+    retry: int = option(
+        integer(0), "Retries after a broken connection, time-out, cut-off body, 408 or 5xx.", 10
+    )
+    retry_backoff_multiplier_ms: int = option(
+        integer(0, _DAY_MS), "The first wait before a retry. Waits double, with jitter.", 100
+    )
+    retry_backoff_max_ms: int = option(
+        integer(0, _DAY_MS), "The longest wait before a retry.", 10_000
+    )
+    connect_timeout_ms: int = option(integer(1, _DAY_MS), "Time allowed to connect.", 12_000)
+    socket_timeout_ms: int = option(
+        integer(1, _DAY_MS), "Time that the server may stay silent.", 60_000
+    )
+
+    def backoff(self, failures: int) -> float:
+        """Seconds to wait after this many earlier failures."""
+        grown = self.retry_backoff_multiplier_ms << min(failures, 30)
+        return min(grown, self.retry_backoff_max_ms) * random.uniform(0.5, 1) / 1000  # noqa: S311
+
+
+class TransientError(Exception):
+    """A failure that another try may not meet."""
+
+    def __init__(self, reason: str, wait: float | None = None) -> None:
+        super().__init__(reason)
+        self.wait = wait
+
+
+class AbandonedError(Exception):
+    """The run is ending, so the request was not tried again."""
+
+
+class Reply(requests.Response):
+    """A response whose whole body is in `body`."""
+
+    body = b""
+
+    @property
+    def summary(self) -> str:
+        """The status and the start of the body, unless that is a web page."""
+        text = "" if self.is_web_page else shorten(self.body[:2000].decode(errors="replace"))
+        return f"HTTP {self.status_code} {text}".strip()
+
+    @property
+    def is_web_page(self) -> bool:
+        """Whether this is HTML, such as a proxy's login page."""
+        start = self.body[:200].lstrip().lower()
+        labelled = "html" in self.headers.get("Content-Type", "")
+        return start.startswith((b"<!doctype html", b"<html", b"<" if labelled else b"<head"))
+
+    @property
+    def server_time(self) -> float:
+        """The server's clock in epoch seconds, or ours if it gave none."""
+        with suppress(ValueError):
+            return parsedate_to_datetime(self.headers.get("Date", "")).timestamp()
+        return time.time()
+
+    @property
+    def retry_after(self) -> float | None:
+        """The seconds that `Retry-After` asks for."""
+        value = self.headers.get("Retry-After", "")
+        with suppress(ValueError):
+            return max(0.0, float(value))
+        with suppress(ValueError):
+            return max(0.0, parsedate_to_datetime(value).timestamp() - self.server_time)
+        return None
+
+    def raise_if_transient(self) -> None:
+        """Raise for the statuses that are worth another try."""
+        status = self.status_code
+        if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in {408, 429}:
+            raise TransientError(self.summary, self.retry_after)
+
+
+class _Adapter(HTTPAdapter):
+    def build_response(self, req: requests.PreparedRequest, resp: Any) -> Reply:
+        # Neither API uses cookies, and reading them is much of a request's cost.
+        reply = Reply()
+        reply.status_code, reply.raw, reply.url = resp.status, resp, req.url or ""
+        reply.headers.update(resp.headers.itermerged())
+        return reply
+
+
+def origin(url: str) -> str:
+    """The scheme, host and port, spelt one way."""
+    parts = urlsplit(url)
+    host = f"[{parts.hostname}]" if ":" in (parts.hostname or "") else parts.hostname
+    return f"{parts.scheme}://{host}:{parts.port or (443 if parts.scheme == 'https' else 80)}"
+
+
+@cache
+def _environment(server: str) -> dict[str, Any]:
+    """Proxies and the CA bundle, read once per server rather than per request."""
+    with requests.Session() as session:
+        return dict(session.merge_environment_settings(server, {}, True, None, None))  # noqa: FBT003
+
+
+class Transport:
+    """A pool of connections for many threads. It follows no redirect by itself."""
+
+    def __init__(self, concurrency: int) -> None:
+        self.stopping = threading.Event()
+        self.requests = 0
+        self.retries = 0
+        self._lock = threading.Lock()
+        self._adapter = _Adapter(pool_maxsize=concurrency)
+
+    def exchange(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, wait: Patience
+    ) -> Reply:
+        """Send one request and read its reply."""
+        with self._lock:
+            self.requests += 1
+        timeout = (wait.connect_timeout_ms / 1000, wait.socket_timeout_ms / 1000)
+        try:
+            request = requests.PreparedRequest()
+            request.prepare_method(method)
+            request.prepare_url(url, None)
+            request.prepare_headers(headers)
+            request.prepare_body(body, None)
+            request.prepare_auth(None, url)
+            reply = self._adapter.send(request, timeout=timeout, **_environment(origin(url)))
+            assert isinstance(reply, Reply)  # noqa: S101
+            with reply:
+                reply.body = _read(reply, timeout[1] * _TIMEOUTS_PER_BODY)
+        except (requests.ConnectionError, requests.Timeout, urllib3.exceptions.HTTPError) as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                raise RunError(
+                    f"The TLS certificate of {origin(url)} is not trusted: {_cause(error)}. "
+                    "For a private CA, point REQUESTS_CA_BUNDLE at its certificate."
+                ) from None
+            raise TransientError(_cause(error)) from None
+        except (OSError, ValueError) as error:
+            raise RunError(f"Cannot send a request to {url}: {shorten(str(error))}") from None
+        return reply
+
+    def persist(self, what: str, attempt: Callable[[], T], wait: Patience) -> T:
+        """Call `attempt` until it gets past transient failures."""
+        failures = 0
+        while True:
+            try:
+                return attempt()
+            except TransientError as error:
+                if failures >= wait.retry:
+                    raise RunError(
+                        f"{what} failed after {failures + 1} tries: {error}. "
+                        "Check the address and the server, or raise 'retry'."
+                    ) from None
+                delay = max(wait.backoff(failures), min(error.wait or 0, LONGEST_WAIT))
+                self.note_retry(f"{what}: {error}", delay)
+            failures += 1
+            self.sleep(delay)
+
+    def note_retry(self, reason: str, delay: float) -> None:
+        """Count a retry and log why."""
+        with self._lock:
+            self.retries += 1
+        logger.warning("%s. Trying again in %.1f s.", reason, delay)
+
+    def sleep(self, seconds: float) -> None:
+        """Wait, unless the run is ending."""
+        if self.stopping.wait(seconds):
+            raise AbandonedError
+
+    def close(self) -> None:
+        """End all waits and drop idle connections."""
+        self.stopping.set()
+        self._adapter.close()
+
+
+def _read(reply: Reply, seconds: float) -> bytes:
+    deadline = time.monotonic() + seconds
+    parts, size = [], 0
+    while part := reply.raw.read1(1 << 20, decode_content=True):
+        parts.append(part)
+        size += len(part)
+        if size > MAX_REPLY_BYTES:
+            raise RunError(
+                f"The reply from {reply.url} is larger than the limit of "
+                f"{MAX_REPLY_BYTES >> 20} MiB. Check the address, or ask for smaller pages."
+            )
+        if time.monotonic() > deadline:
+            raise TransientError("the reply arrives too slowly")
+    return b"".join(parts)
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost reason, without the layers of pool and socket names around it."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return shorten(str(error)) or type(error).__name__

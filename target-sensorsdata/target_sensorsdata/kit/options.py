@@ -1,0 +1,201 @@
+"""Settings declared once, as dataclass fields, and read as people really type them."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from . import secrets
+from .errors import ConfigError, suggest
+
+T = TypeVar("T")
+Values = dict[str, Any]
+
+MELTANO_HINT = (
+    "Meltano replaces ${name} and $Name with environment variables: in meltano.yml "
+    "write '\\${name}', '{{name}}' or '\\$Name'."
+)
+BOOLEAN_WORDS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0"), False),
+}
+
+
+@dataclass(frozen=True)
+class Kind:
+    """How a value is read. `parse` raises ValueError or TypeError for a wrong one."""
+
+    json_types: tuple[str, ...]
+    expected: str
+    parse: Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Option:
+    """One setting."""
+
+    kind: Kind
+    help: str
+    default: Any = None
+    secret: bool = False
+    aliases: tuple[str, ...] = ()
+
+
+def as_text(value: Any) -> str:
+    """Read a scalar as text, with booleans spelt as in JSON."""
+    if isinstance(value, bool):
+        return json.dumps(value)
+    if not isinstance(value, str | int | float | Decimal):
+        raise TypeError
+    text = str(value)
+    text.encode()  # refuses a lone surrogate
+    return text
+
+
+def unescaped(value: Any) -> Any:
+    r"""Read `\$` as `$` at any depth, so that one config works in and out of Meltano."""
+    if isinstance(value, str):
+        return value.replace("\\$", "$")
+    if isinstance(value, dict):
+        return {key: unescaped(item) for key, item in value.items()}
+    return [unescaped(item) for item in value] if isinstance(value, list) else value
+
+
+def _container(wanted: type) -> Callable[[Any], Any]:
+    def parse(value: Any) -> Any:
+        parsed = json.loads(value) if isinstance(value, str) else value
+        if not isinstance(parsed, wanted):
+            raise TypeError
+        return parsed
+
+    return parse
+
+
+def _names(value: Any) -> list[str]:
+    if isinstance(value, str):
+        listed = value.lstrip().startswith("[")
+        value = json.loads(value) if listed else value.replace(",", " ").split()
+    items = value if isinstance(value, list) else [value]
+    return [name for item in items if (name := unescaped(as_text(item)).strip())]
+
+
+def _url(value: Any) -> str:
+    url = as_text(value).strip()
+    secrets.hide_in_url(url)
+    parts = urlsplit(url)
+    if parts.scheme not in {"http", "https"} or not parts.hostname or parts.port == 0:
+        raise ValueError
+    if not url.isprintable():
+        raise ValueError
+    return str(unescaped(url))
+
+
+def integer(low: int, high: int = 2**63 - 1) -> Kind:
+    """A whole number within bounds, also as text."""
+
+    def parse(value: Any) -> int:
+        number = int(as_text(value).strip().removesuffix(".0"))
+        if not low <= number <= high:
+            raise ValueError
+        return number
+
+    bounds = f"{low} or more" if high == 2**63 - 1 else f"from {low} to {high}"
+    return Kind(("integer",), f"a whole number, {bounds}", parse)
+
+
+def choice(*names: str, **synonyms: str) -> Kind:
+    """One of a few names, in any letter case."""
+    table = {name.lower(): name for name in names} | synonyms
+    return Kind(
+        ("string",), f"one of {', '.join(names)}", lambda v: table[as_text(v).strip().lower()]
+    )
+
+
+TEXT = Kind(("string",), "text", lambda value: unescaped(as_text(value)).strip())
+BOOLEAN = Kind(
+    ("boolean",), "true or false", lambda value: BOOLEAN_WORDS[as_text(value).strip().lower()]
+)
+OBJECT = Kind(("object",), "an object", lambda value: unescaped(_container(dict)(value)))
+ARRAY = Kind(("array",), "a list", _container(list))
+NAMES = Kind(("array", "string"), "a list of names, or names split by commas", _names)
+URL = Kind(("string",), "a URL that starts with http:// or https://", _url)
+
+
+def option(kind: Kind, help: str, default: Any = None, **more: Any) -> Any:  # noqa: A002
+    """Declare a dataclass field as a setting."""
+    declared = Option(kind, help, default, **more)
+    return dataclasses.field(
+        default=default, repr=not declared.secret, metadata={"option": declared}
+    )
+
+
+def options_of(*classes: Any) -> dict[str, Option]:
+    """The settings that these dataclasses declare."""
+    fields = (field for cls in classes for field in dataclasses.fields(cls))
+    return {field.name: field.metadata["option"] for field in fields if field.metadata}
+
+
+def options_from_schema(schema: Values) -> dict[str, Option]:
+    """Describe singer-sdk's own settings, whose validator would print wrong values."""
+    kinds = {
+        "object": Kind(("object",), OBJECT.expected, _container(dict)),
+        "string": Kind(("string",), TEXT.expected, as_text),
+        "boolean": BOOLEAN,
+        "integer": integer(0),
+    }
+    return {
+        name: Option(kinds[entry["type"][0]], entry.get("description", ""))
+        for name, entry in schema["properties"].items()
+    }
+
+
+def clean(raw: Any, options: Mapping[str, Option]) -> Values:
+    """Return the settings that were given, converted and under their main names."""
+    if not isinstance(raw, Mapping):
+        raise ConfigError("Expected an object of settings.")
+    main = {alias: name for name, found in options.items() for alias in (name, *found.aliases)}
+    values: Values = {}
+    for given, value in raw.items():
+        if given not in main:
+            raise ConfigError(f"Unknown setting '{given}'.{suggest(given, main)}")
+        if value is None or (isinstance(value, str) and not value.strip()):
+            continue
+        name = main[given]
+        parsed = _parse(given, value, options[name])
+        if values.setdefault(name, parsed) != parsed:
+            raise ConfigError(f"'{given}' is another name for '{name}'. Give only one.")
+    return values
+
+
+def _parse(name: str, value: Any, declared: Option) -> Any:
+    with suppress(ValueError, TypeError, KeyError):
+        return declared.kind.parse(value)
+    # The value stays out of the message: it may be a secret in the wrong place.
+    raise ConfigError(f"'{name}' must be {declared.kind.expected}.")
+
+
+def build(cls: type[T], values: Values) -> T:
+    """Make a settings dataclass from the cleaned values that belong to it."""
+    return cls(**{name: values[name] for name in options_of(cls) if name in values})
+
+
+def json_schema(options: Mapping[str, Option]) -> Values:
+    """The schema behind `--about`."""
+    properties = {}
+    for name, declared in options.items():
+        entry: Values = {"type": [*declared.kind.json_types, "null"]}
+        if "array" in declared.kind.json_types:
+            entry["items"] = {"type": ["object" if declared.kind is ARRAY else "string"]}
+        if declared.secret:
+            entry |= {"secret": True, "writeOnly": True}
+        default = {} if declared.default in (None, ()) else {"default": declared.default}
+        properties[name] = {**entry, **default, "description": declared.help}
+        for alias in declared.aliases:
+            properties[alias] = {**entry, "description": f"Another name for `{name}`."}
+    return {"type": "object", "properties": properties}

@@ -1,0 +1,42 @@
+"""Turns SIGINT and SIGTERM into a stop at a safe point, with a non-zero exit."""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+from types import FrameType
+
+from .errors import RunError
+
+
+class StoppedError(RunError):
+    """A signal ended the run."""
+
+    def __init__(self, number: int) -> None:
+        name = signal.Signals(number).name
+        super().__init__(f"Stopped by {name}. Run again from the last state to go on.")
+        self.exit_code = 128 + number
+
+
+class Signals:
+    """Replaces singer-sdk's handlers, which exit 0 and can write a state too early."""
+
+    def __init__(self, grace: float) -> None:
+        self._received = 0
+        self._grace = grace
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, self._receive)
+
+    def check(self) -> None:
+        """Raise if a signal has arrived."""
+        if self._received:
+            raise StoppedError(self._received)
+
+    def _receive(self, number: int, _frame: FrameType | None) -> None:
+        self._received = number
+        # A blocked write would otherwise keep the run from its next safe point.
+        deadline = threading.Timer(self._grace, os._exit, [128 + number])
+        deadline.daemon = True
+        deadline.start()

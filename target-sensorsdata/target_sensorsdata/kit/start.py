@@ -1,0 +1,20 @@
+"""Starts a command. It imports little, so that it can prepare for the heavy imports."""
+
+import gc
+import pkgutil
+import signal
+from typing import NoReturn
+
+
+def start(plugin: str) -> NoReturn:
+    """Import the plugin class named `module:Class` and run it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # Imports and rows make almost no cycles, so frequent collection only costs time.
+    gc.disable()
+    from .command import run  # noqa: PLC0415
+
+    loaded = pkgutil.resolve_name(plugin)
+    gc.freeze()
+    gc.set_threshold(200_000)
+    gc.enable()
+    run(loaded)

@@ -1,0 +1,204 @@
+"""Feeds Singer messages to the pipeline, and passes on the states that become true."""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+import msgspec
+from singer_sdk.exceptions import MissingKeyPropertiesError, RecordsWithoutSchemaException
+from singer_sdk.mapper import PluginMapper, RemoveRecordTransform, SameRecordTransform
+
+from .batch_files import read_batch_file
+from .kit.errors import RunError, suggest
+from .kit.signals import StoppedError
+from .lines import chunks
+from .mapping.happenings import NULL_KEY
+from .messages import LineDecoder, Message
+from .pipeline import Pipeline, RecordError, Rows, Stream
+from .rejects import Origin
+from .settings import Settings
+from .states import States
+
+logger = logging.getLogger("target-sensorsdata")
+
+# `meltano config test` sends a made-up row in this stream.
+_MELTANO_TEST_STREAM = "meltano_test_stream"
+
+
+class NoSchemaError(RunError, RecordsWithoutSchemaException):
+    """singer-sdk's error for rows before their SCHEMA, with a short message."""
+
+
+class NoKeyError(RecordError, MissingKeyPropertiesError):
+    """singer-sdk's error for a row without its key, with a short message."""
+
+
+class Loader:
+    """One run of the target."""
+
+    def __init__(self, settings: Settings, maps: PluginMapper, check: Callable[[], None]) -> None:
+        """`check` raises once the run must stop."""
+        self._settings, self._maps, self._check = settings, maps, check
+        self.pipeline = Pipeline(settings, self._tick)
+        self._states = States()
+        self._inputs: dict[str, Rows] = {}
+        self._seen: set[str] = set()
+        self._position = 0
+        self._messages: Counter[str] = Counter()
+
+    def read(self, read: Callable[[int], bytes]) -> Counter[str]:
+        """Process the input to its end, and count its messages by type."""
+        decoder = LineDecoder(Message, "the input")
+        with self._closing_on_failure():
+            for chunk in chunks(read, "the input"):
+                for messages in decoder.decode(chunk):
+                    self._take(messages)
+                self.pipeline.courier.poll()
+        return self._messages
+
+    def finish(self) -> None:
+        """Deliver the rest and write the last state."""
+        with self._closing_on_failure():
+            self.pipeline.courier.drain()
+            if missing := self._missing_streams():
+                skipped = [name for name, n in self.pipeline.counts.items() if n["skipped"]]
+                raise RunError(
+                    f"'stream' names '{missing[0]}', which never came, while {', '.join(skipped)} "
+                    f"had no mapping.{suggest(missing[0], skipped)} State was held back, so nothing "
+                    "is lost. Correct 'stream' and run again."
+                )
+            self._tick()
+        self._close()
+        if self._settings.run.preset and self._seen & {"pipelines", "pipelines_extended"} == {
+            "pipelines"
+        }:
+            logger.warning(
+                "No pipeline events were sent, as 'pipelines' lacks their times and users. Set "
+                "the tap's 'streams' to default,pipelines_extended."
+            )
+
+    @contextmanager
+    def _closing_on_failure(self) -> Iterator[None]:
+        """Bad input spoils nothing before it, so that is still delivered."""
+        try:
+            yield
+        except BaseException as error:
+            if not isinstance(error, StoppedError):
+                with suppress(RunError):
+                    self.pipeline.courier.drain()
+            with suppress(RunError):
+                self._close()
+            if isinstance(error, RecordError) and NULL_KEY in str(error):
+                raise NoKeyError(str(error)) from None
+            raise
+
+    def _close(self) -> None:
+        try:
+            self.pipeline.courier.close()
+            self._write_state()
+        finally:
+            self.pipeline.summarise()
+
+    def _tick(self) -> None:
+        self._check()
+        self._write_state()
+
+    def _write_state(self) -> None:
+        due = self._states.advance(self.pipeline.settled)
+        if due and not self._settings.is_dry and not self._missing_streams():
+            if self._settings.run.preset and self._position:
+                # The run that resumes from this state will look for the ledger.
+                self.pipeline.courier.open_ledger()
+            self._states.write()
+
+    def _missing_streams(self) -> list[str]:
+        """Named streams that have not come while another is skipped, which suggests a typo."""
+        own = (m.recipe.rules.stream for m in self._settings.mappings if not m.from_preset)
+        missing = [name for names in own for name in names if name not in {*self._seen, "*"}]
+        return (
+            missing if missing and any(n["skipped"] for n in self.pipeline.counts.values()) else []
+        )
+
+    def _take(self, messages: list[Message]) -> None:
+        own_rejects, inputs = self.pipeline.rejects.run_id, self._inputs
+        start = self._position
+        for message in messages:
+            kind = message.type if message.type == "RECORD" else message.type.upper()
+            batch = inputs.get(message.stream) if kind == "RECORD" else None  # type: ignore[arg-type]
+            if batch and message.record is not None:
+                if message.rejected_by != own_rejects:
+                    batch.rows.append(message.record)
+                    batch.positions.append(self._position)
+                    self._position += 1
+            elif kind == "STATE" and len(message.value):
+                self._messages[kind] += 1
+                self._state(message.value)
+            else:
+                self._messages[kind] += 1
+                self._other(kind, message)
+        self._messages["RECORD"] += self._position - start
+        self._load()
+
+    def _load(self) -> None:
+        batches = [batch for batch in self._inputs.values() if batch.rows]
+        self.pipeline.load(batches, self._position)
+        for batch in batches:
+            batch.rows, batch.positions = [], []
+
+    def _state(self, value: msgspec.Raw) -> None:
+        run, store = self._settings.run, self.pipeline.courier.store
+        if not self._position and run.preset and store and not run.resend:
+            saved = json.loads(bytes(value))
+            with store.errors():
+                lost = isinstance(saved, dict) and saved.get("bookmarks") and not store.exists()
+            if lost:
+                raise RunError(
+                    f"The tap continues from saved state, but there is no ledger at {store}, so "
+                    "old events would be counted again. Restore it, and point 'ledger' at lasting "
+                    "storage or PostgreSQL. To go on without it, set 'resend' to true for one run."
+                )
+        self._states.add(self._position, value)
+
+    def _other(self, kind: str, message: Message) -> None:
+        known = self._inputs.get(message.stream or "")
+        keys = message.key_properties or []
+        keys = [keys] if isinstance(keys, str) else keys
+        repeated = known and (known.origin.schema, known.origin.keys) == (message.schema, keys)
+        if kind == "ACTIVATE_VERSION" or (kind == "SCHEMA" and repeated):
+            return
+        self._load()
+        if kind == "SCHEMA" and message.stream and message.schema is not None:
+            origin = Origin(message.stream, message.schema, keys)
+            self._inputs[origin.name] = Rows(origin, list(self._bind(origin)))
+        elif kind in {"RECORD", "BATCH"} and message.stream and not known:
+            raise NoSchemaError(f"Stream '{message.stream}' has a {kind} before its SCHEMA.")
+        elif kind == "BATCH" and known and message.encoding and message.manifest is not None:
+            for url in message.manifest:
+                for known.rows in read_batch_file(url, message.encoding):
+                    known.positions = list(range(self._position, self._position + len(known.rows)))
+                    self._position += len(known.rows)
+                    self._load()
+                    self.pipeline.courier.poll()
+        elif kind in {"SCHEMA", "RECORD", "STATE", "BATCH"}:
+            raise RunError(f"A {kind} message lacks a part that Singer requires. Check the tap.")
+        else:
+            raise RunError(f"Unknown message type '{message.type[:50]}'. Check the tap.")
+
+    def _bind(self, origin: Origin) -> Iterator[Stream]:
+        if origin.name == _MELTANO_TEST_STREAM:
+            logger.info("The config is valid. Meltano's test row is not sent.")
+            return
+        schema = {"properties": {}} | origin.schema
+        self._maps.register_raw_stream_schema(origin.name, schema, origin.keys)
+        for each in self._maps.stream_maps[origin.name]:
+            if not isinstance(each, RemoveRecordTransform):
+                self._seen.add(each.stream_alias)
+                keys = each.transformed_key_properties or []
+                stream = self.pipeline.bind(each.stream_alias, each.transformed_schema, keys)
+                plain = isinstance(each, SameRecordTransform) and not each.flattening_enabled
+                yield stream if plain else replace(stream, transform=each.transform)

@@ -1,0 +1,79 @@
+"""What a stream's JSON Schema says about its columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..kit.errors import ConfigError, suggest
+from ..kit.options import Values
+
+_TYPE_NAMES = {"integer": "BIGINT", "number": "NUMBER", "boolean": "BOOLEAN", "array": "LIST"}
+_FORMATS = {"date-time": "DATE", "date": "DATE", "singer.decimal": "DECIMAL"}
+
+
+class RuledOutError(ConfigError):
+    """The schema lists its columns, and this is not one."""
+
+
+def _branches(schema: Any) -> Iterator[Values]:
+    if isinstance(schema, dict):
+        yield schema
+        for word in ("anyOf", "oneOf", "allOf"):
+            if isinstance(schema.get(word), list):
+                for branch in schema[word]:
+                    yield from _branches(branch)
+
+
+class Schema:
+    """A schema, or a part of one, with its `anyOf` branches seen as one."""
+
+    def __init__(self, schema: Any) -> None:
+        self._branches = list(_branches(schema))
+        self.kinds: set[str] = set()
+        self.properties: Values = {}
+        for branch in self._branches:
+            kinds = branch.get("type", [])
+            self.kinds.update(map(str, kinds if isinstance(kinds, list) else [kinds]))
+            if isinstance(branch.get("properties"), dict):
+                self.properties |= branch["properties"]
+        self.kinds.discard("null")
+
+    @property
+    def is_open(self) -> bool:
+        """Whether rows may have columns that it does not list."""
+        if self.kinds and "object" not in self.kinds:
+            return False
+        extras = ("additionalProperties", "patternProperties")
+        allowed = any(b.get(word, False) is not False for b in self._branches for word in extras)
+        return allowed or not self.properties
+
+    def locate(self, column: str) -> tuple[tuple[str, ...], Schema]:
+        """A column's path and schema. A real column with a dot in its name wins."""
+        if column in self.properties:
+            return (column,), Schema(self.properties[column])
+        name, dot, rest = column.partition(".")
+        if dot and name in self.properties:
+            path, found = Schema(self.properties[name]).locate(rest)
+            return (name, *path), found
+        if self.is_open:
+            return tuple(column.split(".")), Schema({})
+        raise RuledOutError(suggest(name, self.properties))
+
+    @property
+    def type_name(self) -> str | None:
+        """The property type that suits all its values, if it says what they are."""
+        formats = {_FORMATS.get(str(branch.get("format"))) for branch in self._branches} - {None}
+        if len(formats) == 1 and self.kinds <= {"string", "number"}:
+            return formats.pop()
+        kinds = self.kinds - {"integer"} if "number" in self.kinds else self.kinds
+        if len(kinds) == 1:
+            return _TYPE_NAMES.get(next(iter(kinds)), "STRING")
+        return "STRING" if "string" in kinds else None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it holds a scalar or a list of scalars."""
+        items = {kind for b in self._branches for kind in Schema(b.get("items")).kinds}
+        nested = "object" in self.kinds or bool(items & {"object", "array"})
+        return self.type_name is not None and not nested

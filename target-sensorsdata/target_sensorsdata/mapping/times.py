@@ -1,0 +1,112 @@
+"""Reads times as people write them, and writes them as the server reads them."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from .patterns import OFFSET, compile_pattern, from_parts
+from .table import BadValueError
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+# 1980 to 2199 spans less than a factor of 1000, so at most one unit fits an epoch.
+_FIRST_SECOND, _LAST_SECOND = 315_532_800, 7_258_118_400
+_YEARS = range(1900, 2200)
+_FORMS = [
+    re.compile(
+        rf"(?P<year>\d{{4}}){day}(?:{clock}(?:[.,](?P<fraction>\d+))?)? ?(?P<offset>{OFFSET})?)?",
+        re.IGNORECASE | re.ASCII,
+    )
+    for day, clock in [
+        (
+            r"[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+            r"(?:T| +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)",
+        ),
+        (
+            r"(?P<month>\d\d)(?P<day>\d\d)",
+            r"[T_ ](?P<hour>\d\d)(?P<minute>\d\d)(?:(?P<second>\d\d)",
+        ),
+    ]
+]
+_NUMBER = re.compile(r"\d{1,30}(\.\d*)?(E\+?\d\d?)?", re.ASCII | re.IGNORECASE)
+_DAY_AND_MONTH = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d\d")
+_PATTERN_HINT = "Give a pattern, as in the type 'DATE dd/MM/yyyy' or in 'time_format'"
+
+
+class Clock:
+    """Converts times for one field. The machine's own zone plays no part."""
+
+    def __init__(self, zone: str, source_zone: str | None, pattern: str | None = None) -> None:
+        self._zone = ZoneInfo(zone)
+        self._source_zone = ZoneInfo(source_zone) if source_zone else None
+        self._pattern = compile_pattern(pattern) if pattern else None
+
+    def millis(self, value: Any) -> int | None:
+        """Epoch milliseconds."""
+        when = self._read(value)
+        if when is None:
+            return None
+        return ((when if when.tzinfo else self._located(when)) - _EPOCH) // _MILLISECOND
+
+    def wall_clock(self, value: Any) -> str | None:
+        """`2024-03-26 11:31:12.007` in the server's zone."""
+        when = self._read(value)
+        if when is None:
+            return None
+        if when.year not in _YEARS:
+            raise BadValueError("is outside the years 1900 to 2199, which the server may drop")
+        if when.tzinfo:
+            when = when.astimezone(self._zone)
+        elif self._source_zone not in {None, self._zone}:
+            when = self._located(when).astimezone(self._zone)
+        return when.isoformat(" ", "milliseconds")[:23]
+
+    def _located(self, when: datetime) -> datetime:
+        zone = self._source_zone
+        if zone is None:
+            raise BadValueError("has no time zone. Set 'source_timezone' to the zone that it is in")
+        located = when.replace(tzinfo=zone)
+        if located.utcoffset() != located.replace(fold=1).utcoffset():
+            raise BadValueError(
+                f"happens twice or not at all in {zone.key}, as the clocks change. Give it an offset"
+            )
+        return located
+
+    def _read(self, value: Any) -> datetime | None:
+        if type(value) is str and not self._pattern and value[4:17:3] in {"--T::", "-- ::"}:
+            try:
+                return datetime.fromisoformat(value)
+            except ValueError:
+                pass
+        when = value if isinstance(value, date) else self._parse(value)
+        if when is None or isinstance(when, datetime):
+            return when
+        return datetime.combine(when, time(), self._zone)
+
+    def _parse(self, value: Any) -> date | None:
+        if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
+            raise BadValueError("is not a time")
+        text = str(value).strip()
+        if not text:
+            return None
+        if self._pattern:
+            return self._pattern(text)
+        if len(text) != len("yyyyMMdd") and _NUMBER.fullmatch(text):
+            return _from_epoch(Decimal(text))
+        for form in _FORMS:
+            if found := form.fullmatch(text):
+                return from_parts(found.groupdict())
+        if _DAY_AND_MONTH.match(text):
+            raise BadValueError(f"is ambiguous, as day or month may come first. {_PATTERN_HINT}")
+        raise BadValueError(f"is not a time that can be read. {_PATTERN_HINT}")
+
+
+def _from_epoch(number: Decimal) -> datetime:
+    for per_second in (1, 1000, 1_000_000):
+        if _FIRST_SECOND * per_second <= number < _LAST_SECOND * per_second:
+            return _EPOCH + timedelta(microseconds=int(number * (1_000_000 // per_second)))
+    raise BadValueError("is not an epoch in seconds, milliseconds or microseconds of 1980 to 2199")

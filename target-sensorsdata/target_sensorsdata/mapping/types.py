@@ -1,0 +1,153 @@
+"""Property types. The first value that the server sees fixes a type, so none passes unchecked."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import MAX_PREC, MIN_EMIN, Context, Decimal
+from typing import Any
+
+import msgspec
+
+from ..kit.errors import ConfigError, suggest
+from ..kit.options import BOOLEAN_WORDS
+from ..options import Style
+from .table import BadValueError, Column, Table
+from .times import Clock
+
+LONGEST_STRING = 8191
+
+_encode = msgspec.json.Encoder(decimal_format="number").encode
+_decode_array = msgspec.json.Decoder(list[Any], float_hook=Decimal).decode
+_NUMERAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,9})?", re.ASCII | re.IGNORECASE)
+_LARGEST = 10**308
+_EXACT = Context(prec=MAX_PREC, Emin=MIN_EMIN)
+
+
+def to_text(value: Any) -> str:
+    """Text as it is, and anything else as JSON."""
+    if type(value) is str:
+        return value
+    if isinstance(value, float | Decimal) and not Decimal(value).is_finite():
+        raise BadValueError("is not a finite number")
+    try:
+        data = _encode(value)
+    except TypeError:
+        raise BadValueError("holds NaN, broken text or something else that JSON cannot") from None
+    # Dates and bytes, as Spark and Parquet give them, encode as JSON strings.
+    return (data[1:-1] if data.startswith(b'"') else data).decode()
+
+
+def to_key(value: Any) -> str:
+    """Text that is the same for 42, 42.0 and "42"."""
+    if type(value) is int:
+        return str(value)
+    if isinstance(value, float | Decimal):
+        number = _number(value)
+        if number == int(number):
+            return str(int(number))
+        return str(Decimal(str(number)).normalize(_EXACT))
+    return to_text(value)
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, str):
+        text = value.strip()
+        if not text:
+            return None
+        if not _NUMERAL.fullmatch(text):
+            raise BadValueError("is not a number")
+        value = Decimal(text)
+    if isinstance(value, int):
+        if -_LARGEST < value < _LARGEST:
+            return int(value)
+    elif not isinstance(value, float | Decimal):
+        raise BadValueError("is not a number")
+    elif math.isfinite(value):
+        return value
+    raise BadValueError("is not a finite number")
+
+
+def _whole(value: Any) -> int | None:
+    number = _number(value)
+    if number is None or type(number) is int:
+        return number
+    if number != int(number):
+        raise BadValueError("is not a whole number. Use the type NUMBER")
+    return int(number)
+
+
+def _boolean(value: Any) -> bool | None:
+    if isinstance(value, str) and (word := BOOLEAN_WORDS.get(value.strip().lower())) is not None:
+        return word
+    try:
+        number = _number(value)
+    except BadValueError:
+        raise BadValueError("is not true or false") from None
+    return None if number is None else bool(number)
+
+
+def _list(separator: str) -> Callable[[Any], list[str] | None]:
+    split = re.compile(separator).split
+
+    def convert(value: Any) -> list[str] | None:
+        if type(value) is str and value.lstrip().startswith("["):
+            with suppress(ValueError, ArithmeticError, RecursionError):  # "[draft] a" is text
+                value = _decode_array(value)
+        if type(value) is list:
+            return [i if type(i) is str else to_text(i) for i in value if i is not None]
+        if type(value) is not str:
+            raise BadValueError("is not text or an array")
+        items = [item for part in split(value) if (item := part.strip())]
+        return items if items or value.strip() else None
+
+    return convert
+
+
+@dataclass(frozen=True)
+class Type:
+    """How one property is converted. Values of the `ready` classes need nothing done."""
+
+    family: str
+    convert: Callable[[Any], Any]
+    ready: tuple[type, ...] = ()
+
+    def apply(self, table: Table, values: Column, field: str) -> Column:
+        """Convert a column."""
+        values = table.convert(values, self.convert, field, self.ready)
+        if (
+            self.family == "text"
+            and max(map(len, filter(None, values)), default=0) > LONGEST_STRING
+        ):
+            table.strings_cut += sum(len(text) > LONGEST_STRING for text in filter(None, values))
+            return [text and text[:LONGEST_STRING] for text in values]
+        return values
+
+
+_TYPES = {
+    "BOOLEAN": Type("boolean", _boolean, (bool,)),
+    **dict.fromkeys(("INT", "BIGINT"), Type("number", _whole)),
+    **dict.fromkeys(("FLOAT", "DOUBLE", "NUMBER", "DECIMAL"), Type("number", _number)),
+    "STRING": Type("text", to_text, (str,)),
+    "LIST": Type("list", _list("[\r\n]")),
+    "LIST_COMMA": Type("list", _list(",")),
+    "LIST_SEMICOLON": Type("list", _list(";")),
+}
+_NAMES = (*_TYPES, "DATE", "TIMESTAMP")
+
+
+def parse_type(written: str, style: Style) -> Type:
+    """Read a type's name and, for a time, its pattern."""
+    given, _, pattern = written.partition(" ")
+    name = given.upper()
+    if name in {"DATE", "TIMESTAMP"}:
+        clock = Clock(style.timezone, style.source_timezone, pattern.strip())
+        return Type("time", clock.wall_clock if name == "DATE" else clock.millis)
+    if name not in _TYPES or pattern:
+        raise ConfigError(
+            f"Unknown type '{written}'.{suggest(given, _NAMES)} Types: {', '.join(_NAMES)}."
+        )
+    return _TYPES[name]

@@ -1,0 +1,99 @@
+"""Lays columns out as the JSON records of either wire format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from itertools import islice, repeat
+from typing import Any
+
+import msgspec
+from sensorsanalytics import SDK_VERSION
+
+from .recipe import Recipe
+from .table import Column
+from .users import LOGIN_ID, People
+
+Columns = Mapping[str, Iterable[Any]]
+
+_encode_lines = msgspec.json.Encoder(decimal_format="number").encode_lines
+_LIB = {"$lib": "python", "$lib_version": SDK_VERSION}
+_LIB_JSON = msgspec.Raw(msgspec.json.encode({**_LIB, "$lib_method": "code"}))
+_PREFIXES = {"users": "profile", "details": "detail", "items": "item"}
+_TRACKS = {
+    "track": "track",
+    "signup": "track_signup",
+    "bind": "track_id_bind",
+    "unbind": "track_id_unbind",
+}
+
+
+def is_entity(recipe: Recipe) -> bool:
+    """Details exist only in the entity format; items and sign-ups only in the classic one."""
+    kind = recipe.rules.record_type
+    if kind == "items" or recipe.operation == "signup":
+        return False
+    return kind == "details" or recipe.style.wire_format == "entity"
+
+
+def records(
+    recipe: Recipe,
+    operation: str,
+    head: Columns,
+    people: People | None,
+    properties: Columns,
+    size: int,
+) -> list[bytes]:
+    """One record per row. `head` holds the top-level fields that vary by row."""
+    rules, kind = recipe.rules, recipe.rules.record_type
+    entity = is_entity(recipe)
+    top: dict[str, Iterable[Any]] = {}
+    if entity:
+        top = {"version": repeat("2.0"), "schema": repeat(rules.schema or kind)}
+    top["type"] = repeat(
+        _TRACKS[operation] if kind == "events" else f"{_PREFIXES[kind]}_{operation}"
+    )
+    top |= head
+    # The server reads `false` as on, so the key is there only when it is true.
+    if rules.time_free and (recipe.happens or (kind == "users" and not entity)):
+        top["time_free"] = repeat(True)  # noqa: FBT003
+    inner = {name: repeat(value) for name, value in _LIB.items()} if kind == "events" else {}
+    values = {**inner, **properties}
+    if people:
+        (values if entity and kind != "users" else top).update(
+            _user(people, lists=entity and kind == "users")
+        )
+        if (not entity or rules.is_login_id) and any(people.is_login):
+            values["$is_login_id"] = people.is_login
+    top |= {"properties": _objects(values), "lib": repeat(_LIB_JSON)}
+    return _encode_lines(list(islice(_objects(top), size))).split(b"\n")[:-1]
+
+
+def _user(people: People, *, lists: bool) -> dict[str, Iterable[Any]]:
+    fields: dict[str, Iterable[Any]] = {"distinct_id": people.distinct_ids}
+    if identities := people.identities:
+        shaped = {k: _split(v) if lists and k != LOGIN_ID else v for k, v in identities.items()}
+        objects = _objects(shaped)
+        if all(None in values for values in identities.values()):
+            present = map(any, zip(*identities.values(), strict=True))
+            objects = [each if any_ else None for each, any_ in zip(objects, present, strict=True)]
+        fields["identities"] = objects
+    return fields
+
+
+def _split(values: Column) -> Column:
+    return [
+        text and [part for line in text.split("\n") if (part := line.strip())] for text in values
+    ]
+
+
+def _objects(columns: Columns) -> Iterable[Any]:
+    """An object per row, without its null members."""
+    return map(_shape(tuple(columns)), *columns.values()) if columns else repeat({})
+
+
+@cache
+def _shape(names: tuple[str, ...]) -> Any:
+    rename = {f"f{index}": name for index, name in enumerate(names)}
+    fields = [(field, Any, None) for field in rename]
+    return msgspec.defstruct("Object", fields, rename=rename, omit_defaults=True, gc=False)

@@ -1,0 +1,108 @@
+"""Decodes JSON lines: a chunk at once, or line by line where the chunk has a flaw."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from .kit.errors import TOO_DEEP, RunError
+from .kit.options import Values
+from .mapping.table import Unreadable
+
+T = TypeVar("T")
+
+_FLAWS = (ValueError, ArithmeticError, RecursionError)
+
+
+class Message(msgspec.Struct, gc=False):
+    """Any Singer message. A STATE's value stays as it came."""
+
+    type: str
+    stream: str | None = None
+    record: Values | None = None
+    value: msgspec.Raw = msgspec.Raw()
+    schema: Values | None = None
+    key_properties: list[str] | str | None = None
+    encoding: Values | None = None
+    manifest: list[str] | None = None
+    rejected_by: str | None = None
+
+
+class LineDecoder(Generic[T]):
+    """Reads one file's lines as Messages, or as rows."""
+
+    def __init__(self, kind: type[T], name: str) -> None:
+        self._kind, self._name = kind, name
+        self._decoder = msgspec.json.Decoder(kind, float_hook=Decimal)
+        self._lines = 0
+
+    def decode(self, chunk: bytes) -> Iterator[list[T]]:
+        """Yield the good lines, and only then raise for a bad one."""
+        first, self._lines = self._lines + 1, self._lines + chunk.count(b"\n")
+        try:
+            items = self._decoder.decode_lines(chunk)
+        except _FLAWS:
+            items = []
+            for number, line in enumerate(chunk.split(b"\n"), first):
+                try:
+                    items += self._line(line.removeprefix(b"\xef\xbb\xbf"))
+                except _FLAWS as error:
+                    yield items
+                    raise self._refusal(number, error) from None
+        yield items
+
+    def _line(self, line: bytes) -> list[T]:
+        with suppress(*_FLAWS):
+            return self._decoder.decode_lines(line)
+        # Python's own parser takes NaN and lone surrogates, so they can spoil just one record.
+        text = line.decode(errors="surrogateescape")
+        item = json.loads(
+            text,
+            parse_constant=lambda word: Unreadable(word, f"{word}, which is not a number"),
+            parse_float=_number(Decimal),
+            parse_int=_number(int),
+        )
+        item = _marked(item)
+        if self._kind is Message and isinstance(item, dict) and "value" in item:
+            item["value"] = msgspec.Raw(json.dumps(json.loads(text)["value"]))
+        return [msgspec.convert(item, self._kind)]
+
+    def _refusal(self, number: int, error: Exception) -> RunError:
+        # The line stays out of the message, as it holds user data.
+        if isinstance(error, RecursionError):
+            why = TOO_DEEP
+        elif isinstance(error, msgspec.ValidationError):
+            why = f"is not a Singer message ({error})"
+        elif number > self._lines:
+            why = "is cut off, so its writer has stopped early. Run again from the last state"
+        else:
+            why = "is not JSON. Check that the tap prints only UTF-8 Singer messages to stdout"
+        return RunError(f"Line {number} of {self._name} {why}.")
+
+
+def _number(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    def read(text: str) -> Any:
+        with suppress(ValueError, ArithmeticError):
+            return parse(text)
+        return Unreadable(text, "a number too large to read")
+
+    return read
+
+
+def _marked(item: Any) -> Any:
+    """Replace the text that has no UTF-8 form."""
+    if isinstance(item, dict):
+        return {k.encode(errors="backslashreplace").decode(): _marked(v) for k, v in item.items()}
+    if isinstance(item, list):
+        return list(map(_marked, item))
+    if isinstance(item, str):
+        try:
+            item.encode()
+        except UnicodeEncodeError:
+            return Unreadable(json.dumps(item), "text with a lone surrogate or invalid UTF-8")
+    return item

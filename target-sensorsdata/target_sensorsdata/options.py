@@ -1,0 +1,202 @@
+"""Every setting of the target, declared once."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
+
+from .kit import secrets
+from .kit.http import Patience
+from .kit.options import (
+    ARRAY,
+    BOOLEAN,
+    NAMES,
+    OBJECT,
+    TEXT,
+    URL,
+    Kind,
+    Values,
+    as_text,
+    choice,
+    integer,
+    option,
+    options_of,
+    unescaped,
+)
+
+OPERATIONS = {
+    "events": ("track", "signup", "bind", "unbind"),
+    "users": ("set", "set_once", "append", "increment", "delete"),
+    "details": ("set", "delete"),
+    "items": ("set", "delete"),
+}
+
+
+def _zone(value: Any) -> str:
+    name = as_text(value).strip()
+    try:
+        return ZoneInfo(name).key
+    except (LookupError, OSError):
+        return {known.lower(): known for known in available_timezones()}[name.lower()]
+
+
+def _ledger(value: Any) -> str:
+    # YAML reads a bare `off` as false.
+    text = as_text(value).strip()
+    secrets.hide_in_url(text)
+    if text.lower() in {"off", "false"}:
+        return "off"
+    text = re.sub(r"^postgres(ql)?(\+\w+)?://", "postgresql://", text, flags=re.IGNORECASE)
+    if text.lower() in {"on", "true"} or (
+        re.search(r"://|\bpassword=|\0", text) and not text.startswith("postgresql://")
+    ):
+        raise ValueError
+    return text
+
+
+def _streams(value: Any) -> list[str]:
+    """Unlike group paths, stream names may hold spaces."""
+    plain = isinstance(value, str) and not value.lstrip().startswith("[")
+    return list(NAMES.parse(value.split(",") if plain else value))
+
+
+_ZONE = Kind(("string",), "an IANA zone name, such as Asia/Shanghai or UTC", _zone)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run(Patience):
+    """Settings for the run as a whole."""
+
+    max_concurrency: int = option(integer(1, 256), "Requests in flight.", 8)
+    ledger: str | None = option(
+        Kind(("string",), "a path, a postgresql:// URL, or off", _ledger),
+        "A path, a PostgreSQL URL, or `off`. Default: a SQLite file in the user's state folder.",
+        secret=True,
+    )
+    resend: bool = option(BOOLEAN, "Send events that the ledger already holds.", default=False)
+    rejected_path: str = option(
+        TEXT, "Where skipped rows go, as Singer messages.", "sensorsdata-rejected.jsonl"
+    )
+    preset: str | None = option(choice("gitlab"), "`gitlab` adds mappings for tap-gitlab-st.")
+    mappings: Sequence[Values] = option(
+        ARRAY, "Several mappings. The top level then supplies their defaults.", ()
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Route:
+    """Where records go. A mapping may have its own."""
+
+    server_url: str | None = option(
+        URL, "`https://host:8106/sa?project=x`. Required for `batch` and `debug`.", secret=True
+    )
+    consumer: str = option(
+        choice("batch", "console", "debug", "file"),
+        "`batch` posts, `file` appends to `output_path`; `console` and `debug` are dry runs.",
+        "batch",
+    )
+    output_path: str | None = option(TEXT, "The file for the `file` consumer.")
+    bulk_size: int = option(integer(1, 1000), "Records per request, 1 to 1000.", 50)
+    max_cache_row_size: int = option(
+        integer(0), "The most records held unsent; 0 derives it from `bulk_size`.", 0
+    )
+
+    @property
+    def is_dry(self) -> bool:
+        """Whether nothing is stored."""
+        return self.consumer in {"console", "debug"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Style:
+    """How values are written and failures treated. The preset follows these too."""
+
+    wire_format: str = option(
+        choice("classic", "entity"),
+        "`classic` suits every server; `entity` is what SeaTunnel sends.",
+        "classic",
+    )
+    timezone: str = option(_ZONE, "The server's zone. DATE values are in it.", "Asia/Shanghai")
+    source_timezone: str | None = option(_ZONE, "The zone of input times that carry none.")
+    instant_events: Sequence[str] = option(NAMES, "Events that go out at once, on their own.", ())
+    skip_error_record: bool = option(
+        BOOLEAN, "Put rows that cannot be mapped in `rejected_path`, and go on.", default=False
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    """How a stream's rows become records."""
+
+    stream: Sequence[str] = option(
+        Kind(NAMES.json_types, NAMES.expected, _streams),
+        "The streams to read, or `*`. Without it, the input may have only one.",
+        (),
+        aliases=("plugin_input", "source_table_name"),
+    )
+    when: Values | None = option(OBJECT, "Only rows that match these conditions.")
+    record_type: str = option(
+        choice(
+            *OPERATIONS,
+            profile="users",
+            user="users",
+            event="events",
+            item="items",
+            detail="details",
+        ),
+        "`events`, `users` (or `profile`), `details` or `items`.",
+        "users",
+    )
+    entity_name: str = option(
+        choice("users", "items", user="users", item="items"), "`users` or `items`.", "users"
+    )
+    schema: str | None = option(TEXT, "The server's table. Default: the record type's own.")
+    operation: str | None = option(
+        choice(*dict.fromkeys(name for names in OPERATIONS.values() for name in names)),
+        "What to do. Default: `track` for events, else `set`.",
+    )
+    event_name: str | None = option(TEXT, "A name or a template.")
+    event_key: Sequence[str] = option(
+        NAMES, "Columns that identify an event whose time or user may be edited later.", ()
+    )
+    time_column: str | None = option(TEXT, "The event's time: a column, or `current_time()`.")
+    time_format: str | None = option(TEXT, "A Java pattern for `time_column`.")
+    time_free: bool = option(BOOLEAN, "Have the server accept events of any age.", default=False)
+    distinct_id_column: str | None = option(TEXT, "The user's id: a column or a template.")
+    distinct_id_by_identities: bool = option(
+        BOOLEAN, "Take a blank distinct id from the identities.", default=False
+    )
+    is_login_id: bool = option(BOOLEAN, "The distinct id is a login id.", default=False)
+    original_id_column: str | None = option(TEXT, "The anonymous id, for `signup`.")
+    identity_fields: Sequence[Values] = option(ARRAY, "Fields that become identities.", ())
+    property_fields: Sequence[Values] = option(ARRAY, "Fields that become properties.", ())
+    optional_properties: bool = option(
+        BOOLEAN, "Leave out a property whose column the SCHEMA lacks.", default=False
+    )
+    null_as_profile_unset: bool = option(
+        BOOLEAN, "An explicit null removes the profile's property.", default=False
+    )
+    detail_id_column: str | None = option(TEXT, "The detail's id.")
+    item_id_column: str | None = option(TEXT, "The item's id.")
+    item_type_column: str | None = option(TEXT, "The item's type: a column or a template.")
+    parallelism: int | None = option(integer(1), "Accepted; see `max_concurrency`.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Field:
+    """An entry of `property_fields` or `identity_fields`."""
+
+    source: str | None = option(TEXT, "A column, or `*` for every plain one.")
+    value: Any = option(Kind(("string",), "a value", unescaped), "A constant or a template.")
+    hours_between: Sequence[str] = option(NAMES, "Two time columns, the earlier first.", ())
+    target: str | None = option(TEXT, "The name to send. Default: `source`.")
+    type: str | None = option(TEXT, "A type, with a pattern for times. Default: the SCHEMA's.")
+    when: Values | None = option(OBJECT, "Only for rows that match these conditions.")
+
+
+FIELD_OPTIONS = options_of(Field)
+MAPPING_OPTIONS = options_of(Route, Style, Rules)
+OPTIONS = options_of(Route, Run, Style, Rules)

@@ -1,0 +1,58 @@
+"""Keeps the rows that could not be mapped, as Singer messages that can be piped in again."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from .files import append
+from .kit import secrets
+from .kit.options import Values
+from .mapping.table import Unreadable
+
+
+def _as_it_came(value: Unreadable) -> msgspec.Raw:
+    return msgspec.Raw(value.text)
+
+
+encode = msgspec.json.Encoder(decimal_format="number", enc_hook=_as_it_came).encode
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """A stream as it was declared, before any stream map."""
+
+    name: str
+    schema: Values
+    keys: Sequence[str]
+
+    def describe(self, row: Values) -> str:
+        """Names a row for a message."""
+        keys = ", ".join(f"{key}={encode(row.get(key)).decode()[:100]}" for key in self.keys)
+        return f"Stream '{self.name}'" + (f", key {keys}" if keys else "")
+
+
+class Rejects:
+    """The file at `rejected_path`."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.run_id = uuid.uuid4().hex
+        """Marks this run's lines, as the file may also be its input."""
+
+    def write(self, rejected: Iterable[tuple[Origin, Values, str]]) -> None:
+        """Append rows with their reasons. Each call repeats the schemas, as runs may share a file."""
+        messages: list[Values] = []
+        declared: dict[str, Origin] = {}
+        for origin, row, reason in rejected:
+            head = {"stream": origin.name}
+            if declared.get(origin.name) is not origin:
+                declared[origin.name] = origin
+                schema = {"schema": origin.schema, "key_properties": origin.keys}
+                messages.append({"type": "SCHEMA", **head, **schema})
+            why = {"reason": secrets.scrub(reason), "rejected_by": self.run_id}
+            messages.append({"type": "RECORD", **head, "record": row, **why})
+        append(self.path, b"".join(encode(each) + b"\n" for each in messages), "rejected_path")

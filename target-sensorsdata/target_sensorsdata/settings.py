@@ -1,0 +1,114 @@
+"""Checks a config as a whole and works out its mappings."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from importlib import resources
+from urllib.parse import urlsplit
+
+import yaml
+
+from .kit.errors import ConfigError, within
+from .kit.options import Values, build, clean, options_of
+from .mapping.recipe import Recipe
+from .options import MAPPING_OPTIONS, Route, Rules, Run
+
+# These say how to map, but alone do not ask for a mapping.
+_INCIDENTAL = {"time_free", "parallelism"}
+
+
+@dataclass(frozen=True)
+class Mapping:
+    """One checked mapping, and where its records go."""
+
+    place: str
+    recipe: Recipe
+    route: Route
+    from_preset: bool
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A checked config."""
+
+    run: Run
+    mappings: list[Mapping]
+
+    @classmethod
+    def parse(cls, values: Values) -> Settings:
+        """Build from cleaned values."""
+        run = build(Run, values)
+        defaults = {name: value for name, value in values.items() if name in MAPPING_OPTIONS}
+        general = {name: value for name, value in defaults.items() if name not in options_of(Rules)}
+        given = [(f"mappings[{i}]", defaults, raw) for i, raw in enumerate(run.mappings)]
+        if not given and defaults.keys() - general.keys() - _INCIDENTAL:
+            given = [("", defaults, {})]
+        own = len(given)
+        if run.preset:
+            given += [("preset", general, raw) for raw in preset_mappings(run.preset)]
+        if not given:
+            _route(values)
+            raise ConfigError(
+                "Nothing says what to send. Set 'preset' to gitlab, or describe a mapping with "
+                "'record_type', 'distinct_id_column' and 'property_fields'."
+            )
+        mappings = []
+        for index, (place, inherited, raw) in enumerate(given):
+            with within(place):
+                merged = inherited | clean(raw, MAPPING_OPTIONS)
+                recipe = Recipe.parse(merged)
+            with within("" if index >= own else place):
+                mappings.append(Mapping(place, recipe, _route(merged), from_preset=index >= own))
+        return cls(run, _share_routes(mappings))
+
+    @property
+    def is_dry(self) -> bool:
+        """Whether any mapping's records are not stored, so that no state may pass."""
+        return any(mapping.route.is_dry for mapping in self.mappings)
+
+
+def preset_mappings(name: str) -> list[Values]:
+    """A preset, as the `mappings` that a user could have written."""
+    text = (resources.files(__package__) / f"preset_{name}.yml").read_bytes()
+    return list(yaml.load(text, yaml.CSafeLoader)["mappings"])
+
+
+def _route(values: Values) -> Route:
+    route = build(Route, values)
+    if route.consumer == "file" and not route.output_path:
+        raise ConfigError("'output_path' is required when 'consumer' is file.")
+    if route.consumer in {"batch", "debug"} and not route.server_url:
+        raise ConfigError("'server_url' is required, such as https://host:8106/sa?project=default.")
+    if route.server_url:
+        parts = urlsplit(route.server_url)
+        path = parts.path.rstrip("/")
+        if not path:
+            raise ConfigError(
+                "'server_url' has no path. Use the data address: https://host:8106/sa?project=x."
+            )
+        if path.endswith("/debug") and route.consumer == "batch":
+            raise ConfigError(
+                "'server_url' ends in /debug, which stores what it checks. End it in /sa, and "
+                "set 'consumer' to debug for a dry run."
+            )
+        url = parts._replace(path=path, query=parts.query.rstrip("/"), fragment="").geturl()
+        route = replace(route, server_url=url)
+    return route
+
+
+def _share_routes(mappings: list[Mapping]) -> list[Mapping]:
+    """Give the mappings of one destination one route, so that their records keep their order."""
+
+    def address(route: Route) -> Route:
+        return replace(route, bulk_size=1, max_cache_row_size=0)
+
+    shared = []
+    for mapping in mappings:
+        same = [m.route for m in mappings if address(m.route) == address(mapping.route)]
+        route = replace(
+            mapping.route,
+            bulk_size=min(each.bulk_size for each in same),
+            max_cache_row_size=min(filter(None, (r.max_cache_row_size for r in same)), default=0),
+        )
+        shared.append(replace(mapping, route=route))
+    return shared

@@ -1,0 +1,111 @@
+"""The singer-sdk target: its command, and the hook through which the loader gets the input."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Callable
+from typing import IO, Any, ClassVar
+
+import click
+from singer_sdk import Target, metrics
+from singer_sdk.helpers.capabilities import CapabilitiesEnum, PluginCapabilities
+from singer_sdk.io_base import SingerReader
+
+from .kit import command
+from .kit.options import Values, json_schema
+from .kit.signals import Signals
+from .loader import Loader
+from .options import OPTIONS
+from .settings import Settings, preset_mappings
+
+_SIGNAL_GRACE_SECONDS = 5
+
+
+class _Reader(SingerReader):
+    """Hands the input to the loader whole. singer-sdk's sinks cost several times the rest."""
+
+    loader: Loader
+
+    def process_lines(
+        self,
+        file_input: IO[str] | None,
+        callbacks: dict[str, Callable[[Values], None]],  # noqa: ARG002
+    ) -> Counter[str]:
+        file = file_input or sys.stdin
+        if hasattr(file, "buffer"):
+            return self.loader.read(file.buffer.read1)
+        return self.loader.read(lambda size: file.read(size).encode())
+
+
+class TargetSensorsData(Target):
+    """Maps any tap's records to SensorsData events, profiles, details and items."""
+
+    name = "target-sensorsdata"
+    package_name = command.distribution(name)
+    config_jsonschema: ClassVar[Values] = json_schema(OPTIONS)
+    capabilities: ClassVar[list[CapabilitiesEnum]] = [
+        PluginCapabilities.ABOUT,
+        PluginCapabilities.STREAM_MAPS,
+        PluginCapabilities.FLATTENING,
+        PluginCapabilities.BATCH,
+        PluginCapabilities.STRUCTURED_LOGGING,
+    ]
+
+    def __init__(
+        self, *, config: Values | None = None, parse_env_config: bool = False, **kwargs: Any
+    ) -> None:
+        values = command.read_settings(type(self), Target, OPTIONS, config, env=parse_env_config)
+        settings = Settings.parse(values)
+        zones = sorted({mapping.recipe.style.timezone for mapping in settings.mappings})
+        self.logger.info(
+            "%s v%s. DATE values are written in %s ('timezone').",
+            *(self.name, self.plugin_version, ", ".join(zones)),
+        )
+        reader = _Reader()
+        super().__init__(config=values, message_reader=reader, **kwargs)
+        one_request = (settings.run.connect_timeout_ms + settings.run.socket_timeout_ms) / 1000
+        signals = Signals(one_request + _SIGNAL_GRACE_SECONDS)
+        self._loader = reader.loader = Loader(settings, self.mapper, signals.check)
+
+    def process_endofpipe(self) -> None:
+        """Deliver the rest, write the last state and log singer-sdk's record counts."""
+        self._loader.finish()
+        for stream, counts in self._loader.pipeline.counts.items():
+            with metrics.record_counter(stream) as counter:
+                counter.increment(counts["read"])
+
+    @classmethod
+    def cb_config(cls, ctx: click.Context, param: click.Option, value: tuple[str, ...]) -> Any:
+        """Read JSON configs and SeaTunnel job files."""
+        given = super().cb_config(ctx, param, tuple(path for path in value if path == "ENV"))
+        given.config = command.read_configs(value, "target_sensorsdata.job:config_from_job")
+        return given
+
+    @classmethod
+    def invoke(  # type: ignore[override]
+        cls, *, config: Any, file_input: IO[str] | None, print_preset: str | None, **about: Any
+    ) -> None:
+        """Load the input. The first log line is left to state the time zone."""
+        if about["about"]:
+            super().invoke(**about)
+        if print_preset:
+            click.echo(json.dumps({"mappings": preset_mappings(print_preset)}, indent=2))
+        else:
+            cls(config=config.config, parse_env_config=config.parse_env).listen(file_input)
+
+    @classmethod
+    def get_singer_command(cls) -> click.Command:
+        """Add `--print-preset`."""
+        made = super().get_singer_command()
+        made.params.append(
+            click.Option(
+                ["--print-preset"],
+                type=click.Choice(["gitlab"]),
+                is_flag=False,
+                flag_value="gitlab",
+                help="Print the preset's mappings as a config to adapt.",
+            )
+        )
+        return made
