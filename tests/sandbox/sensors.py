@@ -1,0 +1,176 @@
+"""A stand-in SensorsData server. Like the real one, it says 200 first and checks later."""
+
+import base64
+import gzip
+import json
+import re
+import time
+from decimal import Decimal
+
+from .server import Response, Server
+
+RESERVED = {
+    *[
+        "date",
+        "datetime",
+        "distinct_id",
+        "event",
+        "events",
+        "event_id",
+        "first_id",
+        "id",
+        "original_id",
+    ],
+    *["device_id", "properties", "second_id", "time", "user_id", "users"],
+}
+EVENTS = {"track", "track_signup", "track_id_bind", "track_id_unbind"}
+PROFILES = {f"profile_{x}" for x in ("set", "set_once", "append", "increment", "unset", "delete")}
+THINGS = {"item_set", "item_delete", "detail_set", "detail_delete"}
+DATETIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3}")
+DAY = 86_400_000
+
+
+def unpack(request):
+    form = request.form
+    data = base64.b64decode(form.get("data_list") or form["data"], validate=True)
+    text = (gzip.decompress(data) if form.get("gzip") == "1" else data).decode()
+    parsed = json.loads(text, parse_float=Decimal, parse_constant=_no_constant)
+    return parsed if "data_list" in form else [parsed]
+
+
+def _no_constant(word):
+    raise ValueError(word)
+
+
+def is_name(name):
+    return (
+        isinstance(name, str)
+        and bool(re.fullmatch(r"[A-Za-z_$][A-Za-z0-9_$]{0,99}", name))
+        and name.lower() not in RESERVED
+        and not name.lower().startswith(("user_group", "user_tag"))
+    )
+
+
+def is_id(value):
+    return isinstance(value, str) and bool(value.strip()) and len(value) <= 255
+
+
+class Checker:
+    """The server's rules. It remembers types and spellings, as the first one wins."""
+
+    def __init__(self):
+        self.types, self.spellings = {}, {}
+
+    def problem(self, record):
+        """Why the server would drop this record, or None."""
+        return next(self._problems(record), None)
+
+    def _problems(self, record):
+        kind, properties = record.get("type"), dict(record.get("properties", {}))
+        user = record
+        if record.get("version") == "2.0" and kind not in PROFILES:
+            user = {k: properties.pop(k) for k in ("distinct_id", "identities") if k in properties}
+        checks = {
+            "unknown type": kind in EVENTS | PROFILES | THINGS,
+            "bad time": type(record.get("time")) is int,
+            "bad lib": record.get("lib", {}).get("$lib") == "python",
+            "bad _track_id": 0 < record.get("_track_id", 1) < 2**31,
+            "bad project": is_name(record.get("project", "default")),
+            "bad distinct_id": kind in THINGS or is_id(user.get("distinct_id")),
+            "bad original_id": kind != "track_signup" or is_id(record.get("original_id")),
+            "bad event name": kind not in EVENTS or is_name(record.get("event")),
+        }
+        if str(kind).startswith("item"):
+            checks["bad item"] = is_name(record.get("item_type")) and is_id(record.get("item_id"))
+        if str(kind).startswith("detail"):
+            checks["bad detail"] = is_id(record.get("id")) and bool(record.get("schema"))
+        for key, value in user.get("identities", {}).items():
+            values = value if isinstance(value, list) else [value]
+            checks[f"bad identity {key}"] = (
+                is_name(key) and bool(values) and all(map(is_id, values))
+            )
+        yield from (reason for reason, passed in checks.items() if not passed)
+        if kind in EVENTS:
+            age = time.time() * 1000 - record["time"]
+            if record.get("time_free") is None and not -3_600_000 <= age <= 365 * DAY:
+                yield "EXPIRED_RECORD"
+            yield from self._spelling("event names", record["event"])
+        table = (record.get("project"), kind.partition("_")[0])
+        for name, value in properties.items():
+            yield from self._property(table, name, value, typed=kind != "profile_unset")
+
+    def _property(self, table, name, value, *, typed):
+        if not is_name(name):
+            yield f"bad property name {name}"
+        yield from self._spelling(table, name)
+        kinds = {bool: "BOOL", int: "NUMBER", Decimal: "NUMBER", str: "STRING", list: "LIST"}
+        kind = kinds.get(type(value))
+        too_long = kind == "STRING" and len(value) > 8191
+        if not kind or too_long or (kind == "LIST" and not all(type(v) is str for v in value)):
+            yield f"bad value of {name}"
+        if typed:
+            is_time = kind == "STRING" and DATETIME.fullmatch(value)
+            first = self.types.setdefault((table, name), "DATETIME" if is_time else kind)
+            if first != kind and not (first == "DATETIME" and is_time):
+                yield f"PROPERTY_WITH_WRONG_TYPE {name}"
+
+    def _spelling(self, space, name):
+        if self.spellings.setdefault((space, name.lower()), name) != name:
+            yield f"PROPERTY_NAME_CASE_INSENSITIVE_DUPLICATE {name}"
+
+
+class Sensors(Server):
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.server_url = f"{self.url}/sa?project=default"
+        self.body_limit = 8_000_000
+        self.checker = Checker()
+        self.log = []
+        self._stored, self._dropped, self._checked = [], [], 0
+
+    def answer(self, request):
+        if len(request.body) > self.body_limit:
+            return Response(b"<html>Too large</html>", 413, {"Content-Type": "text/html"})
+        if request.path == "/debug":
+            return self._debug(request)
+        if request.path != "/sa":
+            return Response(b"Not found", 404)
+        if request.method == "POST":  # Dry-Run has no effect here
+            self.log.append(request)
+        return Response(b"", headers={"Content-Type": "text/html"})
+
+    def _debug(self, request):
+        if request.method == "GET":
+            return Response(b"Sensors Analytics is ready to receive your data!")
+        records = unpack(request)
+        problem = "one record at a time" if len(records) > 1 else self.checker.problem(records[0])
+        if problem:
+            return Response({"type": problem.split()[0], "reason": problem}, 400)
+        if request.headers.get("dry-run") != "true":
+            self.log.append(request)
+        return Response(b"")
+
+    def _catch_up(self):
+        with self.lock:
+            for request in self.log[self._checked :]:
+                for record in unpack(request):
+                    if problem := self.checker.problem(record):
+                        self._dropped.append((problem, record))
+                    else:
+                        self._stored.append(record)
+            self._checked = len(self.log)
+
+    @property
+    def records(self):
+        """What was stored, in order of arrival. Nothing is de-duplicated."""
+        self._catch_up()
+        return list(self._stored)
+
+    @property
+    def dropped(self):
+        self._catch_up()
+        return list(self._dropped)
+
+    @property
+    def events(self):
+        return [record for record in self.records if record["type"] in EVENTS]

@@ -1,0 +1,249 @@
+"""The stand-in GitLab's data and clock, and the changes that people make to it."""
+
+import heapq
+import itertools
+import random
+import time
+from collections import defaultdict
+
+import msgspec
+
+from . import rows
+
+SECOND = 1_000_000
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+PROJECT_LISTS = [
+    "issues",
+    "merge_requests",
+    "pipelines",
+    "deployments",
+    "events",
+    "tags",
+    "releases",
+    "members",
+    "labels",
+    "variables",
+    "milestones",
+    "environments",
+    "audit_events",
+    "vulnerabilities",
+]
+GROUP_LISTS = [
+    "members",
+    "labels",
+    "variables",
+    "milestones",
+    "iterations",
+    "epics",
+    "audit_events",
+    "boards",
+]
+
+
+class Row:
+    """`hidden` rows are counted and paged, then dropped, as for a user who may not see them."""
+
+    __slots__ = ("_json", "created", "data", "hidden", "id", "kind", "parent", "retried", "updated")
+
+    def __init__(self, kind, parent, number, data, created):
+        self.kind, self.parent, self.id, self.data = kind, parent, number, data
+        self.created = self.updated = created
+        self.hidden = self.retried = False
+        self._json = None
+
+    def __getitem__(self, name):
+        return self.data[name]
+
+    def set(self, **fields):
+        self.data.update(fields)
+        self._json = None
+
+    @property
+    def json(self):
+        self._json = self._json or msgspec.json.encode(self.data)
+        return self._json
+
+
+class Place(Row):
+    """A group or a project. `off` names its features that are switched off."""
+
+    __slots__ = ("branches", "commits", "off", "path")
+
+
+class World:
+    def __init__(self, seed=0):
+        self.dice = random.Random(seed)
+        self.groups, self.projects, self.moved = {}, {}, {}
+        self.lists = defaultdict(list)
+        self.by_iid = {}
+        self.version = 0
+        self._skew = 0
+        self._ids = itertools.count(1001)
+        self._iids = defaultdict(lambda: itertools.count(1))
+
+    def now(self):
+        return time.time_ns() // 1000 + self._skew
+
+    def wait(self, micros):
+        self._skew += micros
+
+    def group(self, name, parent=None):
+        group = self._place("group", name, parent, self.groups)
+        group.set(full_path=group.path, parent_id=parent and parent.id)
+        return group
+
+    def project(self, name, group, *, archived=False):
+        project = self._place("project", name, group, self.projects)
+        project.branches, project.commits = {}, {}
+        project.set(
+            archived=archived,
+            default_branch="main",
+            topics=[],
+            name_with_namespace=project.path.replace("/", " / "),
+            http_url_to_repo=f"{rows.SITE}/{project.path}.git",
+            import_status="none",
+        )
+        self.move(project, group)
+        self.switch(project)
+        return project
+
+    def _place(self, kind, name, parent, table):
+        number, created = next(self._ids), self.now() - 400 * DAY
+        path = f"{parent.path}/{name}" if parent else name
+        data = {
+            "id": number,
+            "name": name,
+            "path": name,
+            "description": f"About {name}",
+            "visibility": "private",
+            "web_url": f"{rows.SITE}/{path}",
+            "created_at": rows.shown(created),
+            "runners_token": "runner-secret",
+        }
+        place = table[number] = Place(kind, parent, number, data, created)
+        place.path, place.off = path, set()
+        self.version += 1
+        return place
+
+    def move(self, project, group):
+        self.moved[project.path] = project
+        project.parent, project.path = group, f"{group.path}/{project['name']}"
+        namespace = {"id": group.id, "full_path": group.path, "kind": "group"}
+        project.set(path_with_namespace=project.path, namespace=namespace)
+        self.version += 1
+
+    def switch(self, project, *off):
+        project.off = set(off)
+        project.set(**{f"{f}_enabled": f not in off for f in ("issues", "merge_requests", "jobs")})
+        self.version += 1
+
+    def add(self, kind, parent, at=None, **fields):
+        """Add a row under a project, a group, another row, or None for the site."""
+        at = self.now() if at is None else at
+        number, iid = next(self._ids), next(self._iids[kind, parent])
+        place = parent if isinstance(parent, Place | None) else parent.parent
+        shown = rows.shown(at, number)
+        own = {
+            "id": number,
+            "iid": iid,
+            "project_id": place and place.id,
+            "group_id": place and place.id,
+        }
+        data = {name: own.get(name, shown) for name in rows.FIELDS.get(kind, ("id", "created_at"))}
+        data |= rows.MAKERS[kind](self.dice, place and place.path, iid) | fields
+        row = Row(kind, parent, number, data, at)
+        self.lists[kind, parent].append(row)
+        self.by_iid[kind, parent, number if kind == "pipelines" else iid] = row
+        if kind in ("jobs", "bridges"):
+            row.set(pipeline={k: parent[k] for k in ("id", "project_id", "status", "ref")})
+        if kind == "jobs":
+            self.lists[kind, place].append(row)
+        self.version += 1
+        return row
+
+    def many(self, kind, parent, count, days=300, **fields):
+        """Rows spread over the past, in id order."""
+        start = self.now() - (days + 1) * DAY
+        times = sorted(start + self.dice.randrange(days * DAY) for _ in range(count))
+        return [self.add(kind, parent, at, **fields) for at in times]
+
+    def edit(self, row, **fields):
+        row.updated = self.now()
+        stamp = {"updated_at": rows.shown(row.updated, row.id)} if "updated_at" in row.data else {}
+        row.set(**stamp | fields)
+        self.version += 1
+
+    def delete(self, row):
+        self.lists[row.kind, row.parent].remove(row)
+        if row.kind == "jobs":
+            self.lists["jobs", row.parent.parent].remove(row)
+        self.by_iid.pop(
+            (row.kind, row.parent, row.id if row.kind == "pipelines" else row.data.get("iid")), None
+        )
+        self.version += 1
+
+    def close(self, row, by):
+        self.edit(row, state="closed", closed_at=rows.shown(self.now()), closed_by=rows.user(by))
+
+    def reopen(self, row):
+        self.edit(row, state="opened", closed_at=None, closed_by=None)
+
+    def merge(self, row, by):
+        who = rows.user(by)
+        self.edit(
+            row, state="merged", merged_at=rows.shown(self.now()), merge_user=who, merged_by=who
+        )
+
+    def comment(self, parent):
+        """A note touches its parent, unless that changed in the last minute."""
+        if self.now() - parent.updated > 60 * SECOND:
+            self.edit(parent)
+        return self.add("notes", parent)
+
+    def commit(self, project, branch="main", at=None, parents=None):
+        if parents is None:
+            head = project.branches.get(branch) or project.branches.get("main")
+            parents = [head] if head else []
+        at = self.now() if at is None else at
+        data = rows.MAKERS["commits"](self.dice) | {"parent_ids": parents}
+        data |= dict.fromkeys(("committed_date", "authored_date", "created_at"), rows.shown(at, 1))
+        row = project.commits[data["id"]] = Row("commits", project, next(self._ids), data, at)
+        project.branches[branch] = data["id"]
+        self.version += 1
+        return row
+
+    def log(self, project, heads, since=0):
+        """Like git: newest first, and the walk stops at a commit older than `since`."""
+        queue = [(-project.commits[sha].created, sha) for sha in set(heads)]
+        heapq.heapify(queue)
+        seen = set(heads)
+        while queue:
+            commit = project.commits[heapq.heappop(queue)[1]]
+            if commit.created >= since:
+                yield commit
+                for sha in set(commit["parent_ids"]) - seen:
+                    seen.add(sha)
+                    heapq.heappush(queue, (-project.commits[sha].created, sha))
+
+    def fill(self, place, count):
+        """Give a project or group `count` rows in every list, and each parent some children."""
+        for kind in PROJECT_LISTS if place.kind == "project" else GROUP_LISTS:
+            self.many(kind, place, count)
+        if place.kind == "group":
+            return
+        for number in range(count):
+            self.commit(place, at=self.now() - (count - number) * HOUR)
+        for pipeline in self.lists["pipelines", place]:
+            self.add("jobs", pipeline, pipeline.created)
+
+    @classmethod
+    def sample(cls, seed=0, count=12):
+        """The group `acme`: a subgroup, an archived project, and a little of everything."""
+        world = cls(seed)
+        acme = world.group("acme")
+        labs = world.group("labs", acme)
+        places = [acme, labs, world.project("shop", acme), world.project("robot", labs)]
+        for place in [*places, world.project("legacy", acme, archived=True)]:
+            world.fill(place, count)
+        return world
