@@ -64,7 +64,8 @@ class Workspace:
     def __init__(self, folder, binaries=BIN):
         self.folder, self.binaries = Path(folder), binaries
         self.env = {k: v for k, v in os.environ.items() if not k.upper().endswith("_PROXY")}
-        self.env.pop("PYTHONUNBUFFERED", None)
+        for name in ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"):
+            self.env.pop(name, None)
         self.env |= {"HOME": str(folder), "XDG_STATE_HOME": str(self.folder / "state")}
         self._numbers = itertools.count()
 

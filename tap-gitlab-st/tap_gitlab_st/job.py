@@ -12,6 +12,6 @@ def config_from_job(text: str) -> Values:
     for source in jobfile.blocks(text, "source", "Gitlab"):
         nested = source.get("pageing")
         paging = source | (nested if isinstance(nested, dict) else {})
-        fields = [paging.get("page_field", "page"), paging.get("cursor_field")]
+        fields = [paging.get("page_field", "page"), paging.get("cursor_field", "")]
         endpoints.append({"follow_next_page": False, **jobfile.expand(source, keep_names=fields)})
     return {"endpoints": endpoints}

@@ -128,7 +128,9 @@ class BuiltIn:
         Kind(("string",), "a date, year first: 2024-03-26 or 2024-03-26T08:00:00Z", _start_date),
         "Where incremental streams begin; UTC unless it has an offset. Default: all history.",
     )
-    streams: Sequence[str] = option(NAMES, "Stream names, `default` or `all`.", ("default",))
+    streams: Sequence[str] = option(
+        NAMES, "Stream names, `default` or `all`. Default: `default`.", ()
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,6 +16,15 @@ _CHUNK = 1 << 19
 _POLL_SECONDS = 0.1
 
 
+def _fill(blocks: queue.Queue[bytes | Exception], read: Callable[[int], bytes]) -> None:
+    try:
+        while block := read(_BLOCK):
+            blocks.put(block)
+        blocks.put(b"")
+    except Exception as error:  # noqa: BLE001 - reported by `chunks`
+        blocks.put(error)
+
+
 def chunks(read: Callable[[int], bytes], name: str) -> Iterator[bytes]:
     """Yield what has arrived, up to the last line break; empty bytes while nothing has.
 
@@ -23,15 +32,7 @@ def chunks(read: Callable[[int], bytes], name: str) -> Iterator[bytes]:
     """
     blocks: queue.Queue[bytes | Exception] = queue.Queue(_BLOCKS_AHEAD)
 
-    def fill() -> None:
-        try:
-            while block := read(_BLOCK):
-                blocks.put(block)
-            blocks.put(b"")
-        except Exception as error:  # noqa: BLE001 - reported by the consumer
-            blocks.put(error)
-
-    threading.Thread(target=fill, daemon=True).start()
+    threading.Thread(target=_fill, args=(blocks, read), daemon=True).start()
     pending, whole = bytearray(), 0
     while True:
         try:

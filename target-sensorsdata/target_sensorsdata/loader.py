@@ -69,8 +69,8 @@ class Loader:
                 skipped = [name for name, n in self.pipeline.counts.items() if n["skipped"]]
                 raise RunError(
                     f"'stream' names '{missing[0]}', which never came, while {', '.join(skipped)} "
-                    f"had no mapping.{suggest(missing[0], skipped)} State was held back, so nothing "
-                    "is lost. Correct 'stream' and run again."
+                    f"had no mapping.{suggest(missing[0], skipped)} State was held back, so "
+                    "nothing is lost. Correct 'stream' and run again."
                 )
             self._tick()
         self._close()
@@ -193,7 +193,7 @@ class Loader:
         if origin.name == _MELTANO_TEST_STREAM:
             logger.info("The config is valid. Meltano's test row is not sent.")
             return
-        schema = {"properties": {}} | origin.schema
+        schema = {"properties": {}, **origin.schema}
         self._maps.register_raw_stream_schema(origin.name, schema, origin.keys)
         for each in self._maps.stream_maps[origin.name]:
             if not isinstance(each, RemoveRecordTransform):

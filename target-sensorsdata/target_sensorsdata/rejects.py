@@ -44,7 +44,7 @@ class Rejects:
         """Marks this run's lines, as the file may also be its input."""
 
     def write(self, rejected: Iterable[tuple[Origin, Values, str]]) -> None:
-        """Append rows with their reasons. Each call repeats the schemas, as runs may share a file."""
+        """Append rows and reasons. Each call repeats the schemas, as runs may share a file."""
         messages: list[Values] = []
         declared: dict[str, Origin] = {}
         for origin, row, reason in rejected:

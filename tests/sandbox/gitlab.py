@@ -42,7 +42,8 @@ class GitLab(Server):
         super().__init__(**options)
         self.world = world or World()
         self.prefix = ""
-        self.external_url = paging.EXTERNAL_URL
+        self.external_url = self.url
+        """What links carry. Behind a proxy it is not the address that was asked."""
         self.compress = False
         self.ignores_filters = False
         self.quota = None
@@ -236,11 +237,10 @@ class GitLab(Server):
             found = [row for row in found if _between(row.updated, low, high)]
             return self._page(request, sorted(found, key=lambda row: row.id, reverse=not ascending))
         # Pipelines have no tie-break, so equal times come in another order on each request.
-        shuffle = (
-            len(self.requests)
-            if kind == "pipelines" and len({r.updated for r in found}) < len(found)
-            else 0
+        tied = self._cached(
+            ("tied", kind, place, flags), lambda: len({r.updated for r in found}) < len(found)
         )
+        shuffle = len(self.requests) if kind == "pipelines" and tied else 0
         ordered = self._cached(
             (kind, place, flags, shuffle),
             lambda: sorted(

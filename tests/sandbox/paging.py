@@ -7,8 +7,6 @@ from urllib.parse import urlencode
 from .server import Response
 
 MOST_COUNTED = 10_000
-# Links carry the configured external URL, which behind a proxy is not the one that was asked.
-EXTERNAL_URL = "https://gitlab.invalid"
 
 
 def size_of(query):

@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import formatdate
+from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
 
@@ -25,7 +26,7 @@ class Request:
     body: bytes
     time: float
 
-    @property
+    @cached_property
     def query(self):
         return dict(parse_qsl(self.raw_query, keep_blank_values=True))
 

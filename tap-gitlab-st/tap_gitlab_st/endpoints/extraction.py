@@ -44,7 +44,8 @@ class Extraction:
         for number, row in enumerate(rows, 1):
             for name, value in row.items():
                 if value is MISSING:
-                    row[name] = self._missing(name, f"row {number}")
+                    self._missing(name, f"row {number}")
+                    row[name] = None
         return rows
 
     def _items(self, document: Any) -> list[Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from jsonpath_ng import Child, Descendants, Fields, Index, Root, This
 from jsonpath_ng.exceptions import JSONPathError
-from jsonpath_ng.ext import parse
+from jsonpath_ng.ext.parser import parse
 from jsonpath_ng.jsonpath import Wildcard
 
 from ..kit.errors import ConfigError, RunError

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -83,14 +84,14 @@ class EndpointStream(PageStream):
         return infer([dict.fromkeys(named), *page.records]) | {"type": "object"}
 
     @property
-    def primary_keys(self) -> list[str]:
+    def primary_keys(self) -> Sequence[str]:
         """The configured keys, else the catalog's, else `id` where the rows have one."""
         if self._endpoint.primary_keys is not None:
             return list(self._endpoint.primary_keys)
         return list(self._primary_keys or (["id"] if "id" in self.schema["properties"] else []))
 
     @primary_keys.setter
-    def primary_keys(self, keys: Any) -> None:
+    def primary_keys(self, keys: Sequence[str]) -> None:
         self._primary_keys = keys
 
     async def read(self) -> None:

@@ -138,7 +138,7 @@ class _History:
         return found
 
     async def _write_page(self, rows: list[Any]) -> bool:
-        """False once a whole page is before `start_date`. Git's `since` stops at one such commit."""
+        """False once a whole page is before `start_date`; Git's `since` stops at one commit."""
         start = self._feed.run.start
         recent = [row for row in rows if (instant(row.committed_date) or start) >= start]
         new = recent

@@ -88,7 +88,7 @@ async def resolve(run: Run, settings: BuiltIn, takers: Mapping[Listing, Sequence
             except UnavailableError as error:
                 raise RunError(
                     f"'{listing.path}' has '{name}', which does not exist or is hidden from this "
-                    f"token (HTTP {error.status}). Check its path, 'api_url' and the token's access."
+                    f"token (HTTP {error.status}). Check its path, 'api_url' and the token."
                 ) from None
 
         return read

@@ -93,7 +93,7 @@ async def _cuts(feed: Feed, reply: Reply, low: int, high: int) -> list[int]:
         return []
     pages = -(-((total or _MOST_COUNTED) - PAGE_SIZE) // _STRIDE)
     parts = min(feed.run.concurrency, pages // _FEWEST_PAGES_PER_WINDOW)
-    cuts = set()
+    cuts: set[int | None] = set()
 
     async def probe(part: int) -> None:
         offset = pages * part // parts * _STRIDE

@@ -8,6 +8,7 @@ import stat
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -153,7 +154,7 @@ class PostgresStore(Store):
             import psycopg  # noqa: PLC0415 - an optional extra
         except ImportError:
             raise ConfigError(
-                "A PostgreSQL 'ledger' needs the postgres extra. Install the target with [postgres]."
+                "A PostgreSQL 'ledger' needs psycopg. Install the target's postgres extra."
             ) from None
         try:
             parts = psycopg.conninfo.conninfo_to_dict(url)
@@ -165,9 +166,8 @@ class PostgresStore(Store):
         if url.partition("?")[0].count("@") > 1 or "@" in str(parts.get("dbname")):
             raise ConfigError("'ledger' has an @ or / in its password. Write them as %40 and %2F.")
         patience = {"connect_timeout": 15, "keepalives_idle": 30, "tcp_user_timeout": 120_000}
-        self._open = lambda: psycopg.connect(
-            psycopg.conninfo.make_conninfo(**patience | parts), autocommit=True
-        )
+        options: dict[str, Any] = {**patience, **parts}
+        self._open = partial(psycopg.connect, autocommit=True, **options)
         self._name = f"postgresql://{parts.get('host', '')}/{parts.get('dbname', '')}"
         self._failures = (psycopg.Error,)
 

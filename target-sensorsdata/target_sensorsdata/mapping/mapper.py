@@ -44,7 +44,7 @@ class Namespaces(defaultdict[tuple[Any, ...], Spellings]):
 class Mapper:
     """Checks a mapping against a schema once, then turns tables into parcels."""
 
-    def __init__(  # noqa: PLR0913
+    def __init__(
         self,
         recipe: Recipe,
         *,

@@ -72,7 +72,7 @@ class Clock:
         located = when.replace(tzinfo=zone)
         if located.utcoffset() != located.replace(fold=1).utcoffset():
             raise BadValueError(
-                f"happens twice or not at all in {zone.key}, as the clocks change. Give it an offset"
+                f"happens twice or not at all in {zone.key}, as clocks change. Give it an offset"
             )
         return located
 

@@ -1,0 +1,1 @@
+"""Benchmarks: whole processes against the stand-in servers. Run them with `make bench`."""

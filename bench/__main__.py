@@ -1,0 +1,31 @@
+"""Prints the tables of docs/performance.md."""
+
+import argparse
+import gc
+import tempfile
+
+from tests.commands import Workspace
+
+from .paths_table import other_paths
+from .peers_table import against_peers, start_up
+from .scale_table import ledger, memory
+
+TABLES = {
+    "peers": against_peers,
+    "start": start_up,
+    "paths": other_paths,
+    "memory": memory,
+    "ledger": ledger,
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("tables", nargs="*", metavar="|".join(TABLES), default=["peers", "start"])
+parser.add_argument("--runs", type=int, default=3, help="runs to take the median of")
+args = parser.parse_args()
+
+# The stand-ins run in this process, and a collection over their rows would stall a reply.
+gc.set_threshold(10_000_000)
+for name in args.tables:
+    with tempfile.TemporaryDirectory() as folder:
+        TABLES[name](Workspace(folder), args.runs)
+    gc.collect()

@@ -1,0 +1,114 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from .commands import Workspace, singer
+from .sandbox import TOKEN, GitLab, Sensors, Server
+
+# FUZZ_EXAMPLES=100000 turns the quick, repeatable property tests into a fuzzing run.
+FUZZ = int(os.environ.get("FUZZ_EXAMPLES", "0"))
+settings.register_profile(
+    "default",
+    max_examples=FUZZ or 150,
+    derandomize=not FUZZ,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("default")
+
+
+@pytest.fixture
+def work(tmp_path):
+    return Workspace(tmp_path)
+
+
+@pytest.fixture
+def elsewhere():
+    """Another origin, which no test may reach."""
+    with Server(lambda _: []) as server:
+        yield server
+        assert server.requests == []
+
+
+@pytest.fixture
+def gitlab(elsewhere):
+    with GitLab() as server:
+        server.external_url = elsewhere.url
+        yield server
+
+
+@pytest.fixture
+def world(gitlab):
+    return gitlab.world
+
+
+@pytest.fixture
+def acme(world):
+    return world.group("acme")
+
+
+@pytest.fixture
+def shop(world, acme):
+    return world.project("shop", acme)
+
+
+@pytest.fixture
+def tap_config(gitlab, acme):
+    return {
+        "api_url": gitlab.url,
+        "access_token": TOKEN,
+        "groups": acme.path,
+        "retry_backoff_max_ms": 5,
+    }
+
+
+@pytest.fixture
+def sync(work, tap_config):
+    """Run the tap on some built-in streams of `acme`, from a state."""
+
+    def run(streams, state=None, **config):
+        return work.tap(tap_config | {"streams": streams} | config, state=state).ok()
+
+    return run
+
+
+@pytest.fixture
+def api():
+    """A server whose `answer` the test sets."""
+    with Server(lambda _: []) as server:
+        yield server
+
+
+@pytest.fixture
+def read(work, api):
+    """Run the tap on one endpoint of `api`, which gives this reply or these pages."""
+
+    def run(answer=None, state=None, **config):
+        if answer is not None:
+            api.answer = answer if callable(answer) else lambda _: answer
+        base = {"url": f"{api.url}/api/v4/things", "access_token": TOKEN, "retry_backoff_max_ms": 5}
+        return work.tap(base | config, state=state)
+
+    return run
+
+
+@pytest.fixture
+def sensors():
+    with Sensors() as server:
+        yield server
+        assert server.dropped == []
+
+
+@pytest.fixture
+def load(work, sensors):
+    """Run the target on these messages."""
+
+    def run(config, *messages):
+        data = b"".join(m if isinstance(m, bytes) else singer(m) for m in messages)
+        return work.target(
+            {"server_url": sensors.server_url, "retry_backoff_max_ms": 5} | config, data
+        )
+
+    return run

@@ -1,0 +1,130 @@
+"""The shipped meltano.yml, with a real Meltano."""
+
+import os
+from collections import Counter
+
+import pytest
+import yaml
+
+from .commands import ROOT, Workspace
+from .sandbox import TOKEN
+from .sandbox.world import HOUR
+
+
+class Project(Workspace):
+    def meltano(self, *args):
+        return self.run([str(self.binaries / "meltano"), *args], timeout=600)
+
+    def configure(self, tap=None, target=None, select=None):
+        project = yaml.safe_load((ROOT / "meltano.yml").read_text())
+        plugins = project["plugins"]
+        plugins["extractors"][0] |= {"config": tap or {}} | ({"select": select} if select else {})
+        plugins["loaders"][0]["config"] = target or {}
+        (self.folder / "meltano.yml").write_text(yaml.safe_dump(project))
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("meltano"))
+    # The installer needs the user's own cache, index settings and proxy.
+    project.env = dict(os.environ) | {
+        "MELTANO_SEND_ANONYMOUS_USAGE_STATS": "false",
+        "MELTANO_CLI_DISABLE_VERSION_CHECK": "true",
+        "NO_PROXY": "127.0.0.1",
+    }
+    project.env.pop("PYTHONDONTWRITEBYTECODE", None)
+    for name in ("tap-gitlab-st", "target-sensorsdata"):
+        (project.folder / name).symlink_to(ROOT / name)
+    project.configure()
+    project.meltano("install").ok()
+    return project
+
+
+@pytest.fixture
+def project(installed, gitlab, sensors, tmp_path):
+    before = dict(installed.env)
+    installed.env |= {
+        "TAP_GITLAB_ST_API_URL": gitlab.url,
+        "TAP_GITLAB_ST_ACCESS_TOKEN": TOKEN,
+        "TARGET_SENSORSDATA_SERVER_URL": f"{sensors.server_url}&token=SECRET-of-server",
+        "TARGET_SENSORSDATA_LEDGER": str(tmp_path / "ledger.sqlite"),
+        "MELTANO_DATABASE_URI": f"sqlite:///{tmp_path}/meltano.db",
+    }
+    yield installed
+    installed.env = before
+
+
+def test_the_job_counts_each_event_once_over_three_runs(project, world, shop, sensors):
+    project.configure()
+    project.env["TAP_GITLAB_ST_GROUPS"] = "acme"
+    world.fill(shop, 3)
+    issue, request = world.lists["issues", shop][0], world.lists["merge_requests", shop][0]
+    log = project.meltano("--log-level", "debug", "run", "gitlab-analytics").ok().log
+    assert TOKEN not in log
+    assert "SECRET" not in log
+    world.close(issue, by=1)
+    world.merge(request, by=2)
+    world.wait(HOUR)
+    assert (
+        "issues: read 1, sent 1, already sent 1"
+        in project.meltano("run", "gitlab-analytics").ok().log
+    )
+    world.reopen(issue)
+    world.close(issue, by=1)
+    world.edit(request)
+    project.meltano("run", "gitlab-analytics").ok()
+    counts = Counter(event["event"].removeprefix("gitlab_") for event in sensors.events)
+    names = [
+        "issue_opened",
+        "issue_closed",
+        "merge_request_opened",
+        "merge_request_merged",
+        "pipeline_finished",
+    ]
+    assert [counts[name] for name in names] == [3, 2, 3, 1, 3]
+
+
+def test_escaped_dollars_arrive_intact(project, gitlab, world, shop, sensors):
+    world.many("issues", shop, 3)
+    tap = {
+        "url": f"{gitlab.url}/api/v4/groups/acme/issues",
+        "format": "json",
+        "params": {"page": r"\${page}", "per_page": 2},
+        "pageing": {"use_placeholder_replacement": True},
+    }
+    target = {
+        "record_type": "events",
+        "time_column": "created_at",
+        "distinct_id_column": "author.id",
+        "identity_fields": [{"source": "author.id", "target": "$identity_login_id"}],
+        "when": {"author.state": "active"},
+        "mappings": [{"event_name": r"\$AppStart"}, {"event_name": r"issue_\${state}"}],
+    }
+    project.configure(tap, target)
+    project.meltano("run", "tap-gitlab-st", "target-sensorsdata").ok()
+    assert Counter(event["event"] for event in sensors.events) == {
+        "$AppStart": 3,
+        "issue_opened": 3,
+    }
+    project.configure(tap, target | {"mappings": [], "event_name": "$AppStart"})
+    assert project.meltano("run", "tap-gitlab-st", "target-sensorsdata").code != 0
+    assert len(sensors.events) == 6
+
+
+def test_selection_and_config_tests(project, world, shop, sensors):
+    world.fill(shop, 1)
+    tap = {"groups": ["acme"], "streams": ["issues", "tags"]}
+    project.configure(
+        tap, {"preset": "gitlab"}, ["issues.*", "!issues.description", "!issues.author.name"]
+    )
+    result = project.meltano("invoke", "tap-gitlab-st").ok()
+    (issue,) = result.rows["issues"]
+    assert (list(result.rows), "description" in issue, "name" in issue["author"]) == (
+        ["issues"],
+        False,
+        False,
+    )
+    project.meltano("config", "test", "tap-gitlab-st").ok()
+    # Meltano 4.4 may itself fail here, as it terminates a process that has ended.
+    project.meltano("config", "test", "target-sensorsdata")
+    assert sensors.requests == []

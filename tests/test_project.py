@@ -1,0 +1,65 @@
+"""What must stay in step, and the examples."""
+
+import re
+import tomllib
+
+import pytest
+
+from tap_gitlab_st.streams.declarations import SPECS
+
+from . import generated
+from .commands import ROOT, TAP, TARGET
+from .sandbox import GitLab, World
+
+
+@pytest.mark.parametrize("name", generated.PARTS)
+def test_generated_parts_are_current(name):
+    assert (ROOT / name).read_text() == generated.fresh(name), "run `make generated`"
+
+
+def test_both_plugins_carry_the_same_kit():
+    tap, target = (
+        {path.name: path.read_text() for path in ROOT.glob(f"{name}/*/kit/*.py")}
+        for name in (TAP, TARGET)
+    )
+    assert tap
+    assert tap == target, "run `make kit`"
+
+
+def test_the_root_distribution_is_the_sum_of_the_two():
+    root, tap, target = (
+        tomllib.loads((ROOT / n / "pyproject.toml").read_text())["project"]
+        for n in (".", TAP, TARGET)
+    )
+    assert set(root["dependencies"]) == {*tap["dependencies"], *target["dependencies"]}
+    assert root["scripts"] == tap["scripts"] | target["scripts"]
+    assert root["optional-dependencies"] == target["optional-dependencies"]
+    assert root["version"] == tap["version"] == target["version"]
+
+
+def test_the_docs_give_each_streams_key():
+    rows = re.findall(
+        r"^\| `(\w+)` \| ([^|]*) \|", (ROOT / "docs/streams.md").read_text(), re.MULTILINE
+    )
+    assert dict(rows) == {name: ", ".join(spec.keys) for name, spec in SPECS.items()}
+
+
+def example(work, name, sensors, gitlab=None):
+    """A copy that points at the test's own stand-ins."""
+    text = (ROOT / "examples" / name).read_text().replace("http://127.0.0.1:8106", sensors.url)
+    text = text.replace("http://127.0.0.1:8929", gitlab.url if gitlab else "")
+    return work.file(text, name[name.index(".") :])
+
+
+@pytest.mark.parametrize(
+    ("tap", "target", "kind", "count"),
+    [
+        ("tap.json", "target.json", "gitlab_pipeline_finished", 36),
+        ("endpoint-tap.json", "endpoint-target.json", "IssueFiled", 36),
+        ("job.conf", "job.conf", "item_set", 3),
+    ],
+)
+def test_examples(work, sensors, tap, target, kind, count):
+    with GitLab(World.sample()) as gitlab:
+        work.pipe(*(example(work, name, sensors, gitlab) for name in (tap, target))).ok()
+    assert sum(each.get("event", each["type"]) == kind for each in sensors.records) == count

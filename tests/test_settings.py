@@ -1,0 +1,139 @@
+"""Configs as people type them, and what is said about wrong ones."""
+
+import json
+
+import pytest
+
+from tap_gitlab_st.kit.errors import RunError as TapError
+from tap_gitlab_st.tap import TapGitLab
+from target_sensorsdata.kit.errors import RunError as TargetError
+from target_sensorsdata.target import TargetSensorsData
+
+from .commands import TAP, TARGET
+from .samples import EVENTS, numbers, purchases
+from .sandbox import TOKEN
+
+# Nothing is sent in the tests that use these.
+URL = "http://127.0.0.1:1/api/v4/things"
+SERVER = "http://127.0.0.1:1/sa"
+
+
+@pytest.fixture(autouse=True)
+def keep_signal_handlers(monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+
+
+@pytest.mark.parametrize(
+    ("config", "phrase"),
+    [
+        ({"access_token": None}, "'access_token' is required"),
+        ({"access_token": "two words"}, "'access_token' must be"),
+        ({"url": None}, "Nothing to read"),
+        ({"url": "gitlab.example.com/api"}, "starts with http"),
+        ({"paging": {}}, "Did you mean 'pageing'"),
+        ({"pageing": {"pagefield": "p"}}, "Did you mean 'page_field'"),
+        ({"retry": "many"}, "'retry' must be a whole number"),
+        ({"enable_multi_lines": "ture"}, "true or false"),
+        ({"params": {"page": None}}, r"'params.page' is empty.*\\\$\{name\}"),
+        ({"headers": {"X-A": "a\nb"}}, "one-line"),
+        ({"params": {"p": "${page}"}, "page_field": "page"}, "use_placeholder_replacement"),
+        ({"page_type": "Cursor"}, "'cursor_field' is required"),
+        ({"schema": {"fields": {"id": "integer"}}}, "'schema.fields.id' has an unknown type"),
+        ({"schema": {"id": "int"}}, "fields"),
+        ({"schema": {"fields": {"a": "int"}}, "json_field": {"b": "$.b"}}, "in both"),
+        ({"content_field": "$.a[["}, "not a JSONPath"),
+        ({"replication_key": "updated_at"}, "go together"),
+        ({"primary_keys": "id"}, "which the records lack"),
+        ({"endpoints": [{"url": URL}]}, "Two streams are named 'things'"),
+        (
+            {"url": None, "endpoints": [{"url": URL}, {"url": "http://127.0.0.2:1/x"}]},
+            "several hosts",
+        ),
+        ({"groups": "acme"}, "'api_url' is required"),
+        ({"start_date": "03/04/2024"}, "year first"),
+        ({"streams": "isues"}, "Did you mean 'issues'"),
+        ({"api_url": URL, "projects": "http://127.0.0.2/a/b"}, "Set 'api_url'"),
+    ],
+)
+def test_wrong_tap_settings(config, phrase):
+    with pytest.raises(TapError, match=phrase):
+        TapGitLab(config={"url": URL, "access_token": TOKEN} | config)
+
+
+def field(**entry):
+    return {"property_fields": [entry]}
+
+
+@pytest.mark.parametrize(
+    ("config", "phrase"),
+    [
+        ({"server_url": None}, "'server_url' is required"),
+        ({"server_url": "http://127.0.0.1:1/?project=x"}, "has no path"),
+        ({"server_url": "http://127.0.0.1:1/debug"}, "stores what it checks"),
+        ({"consumer": "file"}, "'output_path' is required"),
+        ({"bulk_size": 1001}, "from 1 to 1000"),
+        ({"bulksize": 5}, "Did you mean 'bulk_size'"),
+        ({"timezone": "CST8"}, "IANA"),
+        ({"ledger": "mysql://x/y"}, "'ledger' must be"),
+        ({"record_type": None}, "'record_type' is not"),
+        ({"operation": "append"}, "track, signup, bind, unbind"),
+        ({"operation": "signup"}, "original_id_column"),
+        ({"operation": "bind"}, "two or more"),
+        ({"record_type": "details"}, "'schema' is required"),
+        ({"entity_name": "items"}, "'item_id_column' is required"),
+        ({"distinct_id_column": None}, "'identity_fields' is required"),
+        ({"event_name": ""}, "'event_name' is required.*Meltano"),
+        ({"event_name": "ppStart"}, r"remains of \$AppStart"),
+        ({"event_name": "my event"}, "not a valid name"),
+        ({"event_name": "a_${kind"}, "incomplete"),
+        ({"time_format": "YYYY-MM-dd"}, "'YYYY' is not supported"),
+        ({"when": {"state": None}}, "'when.state' must be"),
+        (field(source="id"), "'id' is not a valid name"),
+        (field(source="a", type="TEXT"), "Unknown type 'TEXT'"),
+        (field(source="a", typ="INT"), r"property_fields\[0\].*Did you mean 'type'"),
+        (field(target="a", value=""), "Meltano"),
+        ({"property_fields": [{"source": "Price"}, {"source": "price"}]}, "only by case"),
+        ({"mappings": [{}, {"strem": "a"}]}, r"mappings\[1\]: Unknown setting"),
+    ],
+)
+def test_wrong_target_settings(config, phrase):
+    with pytest.raises(TargetError, match=phrase):
+        TargetSensorsData(config=EVENTS | {"server_url": SERVER} | config)
+
+
+def test_a_bom_text_for_numbers_and_any_letter_case(work, sensors):
+    config = EVENTS | {"server_url": f" {sensors.url}/sa/ ", "bulk_size": "2", "time_free": "TRUE"}
+    config |= {"record_type": "Events", "consumer": "BATCH", "validate_records": False}
+    text = "\ufeff" + json.dumps(config, indent=1).replace("\n", "\r\n")
+    work.target(text, purchases(3)).ok()
+    assert (numbers(sensors.events), len(sensors.log)) == ([0, 1, 2], 2)
+
+
+def test_unreadable_config_files(work):
+    work.tap(f'{{"access_token": "{TOKEN}",}}').failed("line 1, column")
+    work.tap('{"groups": "a", "groups": "b"}').failed("'groups' is given twice")
+    work.tap(work.folder / "missing.json").failed("missing.json", "No such file")
+    (utf16 := work.folder / "utf16.json").write_text("{}", encoding="utf-16")
+    work.target(utf16, b"").failed("Save it as UTF-8")
+
+
+def test_settings_from_the_environment(work, gitlab, shop):
+    (work.folder / ".env").write_text(f"TAP_GITLAB_ST_PRIVATE_TOKEN={TOKEN}\n")
+    work.env |= {"TAP_GITLAB_ST_API_URL": gitlab.url, "TAP_GITLAB_ST_GROUPS": '["acme"]'}
+    assert work.tap({"streams": "projects"}, "--config", "ENV").ok().ids("projects") == [shop.id]
+    work.env["TAP_GITLAB_ST_RETRY"] = "few"
+    work.tap(None, "--config", "ENV").failed("'retry' must be")
+
+
+@pytest.mark.parametrize(("name", "secret"), [(TAP, "access_token"), (TARGET, "server_url")])
+def test_about(work, name, secret):
+    about = json.loads(
+        work.run(work.command(name, None, "--about", "--format", "json")).ok().stdout
+    )
+    assert (about["name"], about["version"]) == (name, "0.1.0")
+    assert about["settings"]["properties"][secret]["secret"]
+    assert about["settings"]["properties"]["retry"]["default"] == 10
+    assert (
+        secret.encode()
+        in work.run(work.command(name, None, "--about", "--format", "markdown")).ok().stdout
+    )

@@ -1,0 +1,213 @@
+"""Faults, signals, broken pipes, full disks and limits."""
+
+import gzip
+import random
+import resource
+import signal
+import socket
+import time
+from collections import Counter
+
+import pytest
+
+from .commands import TAP, TARGET, finish, record, schema, singer, state, until
+from .samples import EVENTS, numbers, purchase, purchases
+from .sandbox import Response
+from .sandbox.server import FAULTS
+
+SIGNALS = [signal.SIGTERM, signal.SIGINT]
+IMPATIENT = {"socket_timeout_ms": 500, "retry": 20}
+
+
+def capped(kind, amount):
+    return lambda: resource.setrlimit(kind, (amount, amount))
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_flaky_gitlab_gives_the_clean_result(sync, gitlab, world, acme, shop, seed):
+    world.fill(acme, 3)
+    world.fill(shop, 120)
+    clean = sync("default")
+    gitlab.fault_rate, gitlab.dice = 0.35, random.Random(seed)
+    gitlab.script = list(FAULTS)
+    flaky = sync("default", **IMPATIENT)
+    assert {name: sorted(rows, key=str) for name, rows in flaky.rows.items()} == {
+        name: sorted(rows, key=str) for name, rows in clean.rows.items()
+    }
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_flaky_sensorsdata_gets_each_event_once(load, sensors, seed):
+    sensors.fault_rate, sensors.dice = 0.3, random.Random(seed)
+    sensors.script = list(FAULTS)
+    assert load(EVENTS | IMPATIENT, purchases(3000)).ok().messages[-1] == {"n": 3000}
+    assert numbers(sensors.events) == list(range(3000))
+
+
+def test_a_lost_reply_repeats_the_same_ids(load, sensors):
+    sensors.script = ["lost_reply"]
+    load(EVENTS, purchases(3)).ok()
+    assert sensors.events[:3] == sensors.events[3:]
+
+
+def test_retries_back_off_and_end_and_a_4xx_fails_at_once(read, api):
+    read(
+        Response(b"", 503), retry=3, retry_backoff_multiplier_ms=200, retry_backoff_max_ms=400
+    ).failed("after 4 tries", "HTTP 503")
+    waits = [b.time - a.time for a, b in zip(api.requests, api.requests[1:], strict=False)]
+    assert [wait >= least for wait, least in zip(waits, (0.1, 0.2, 0.2), strict=True)] == [True] * 3
+    api.requests.clear()
+    read(Response({"error": "sort is invalid"}, 400)).failed("sort is invalid")
+    assert len(api.requests) == 1
+
+
+def test_time_outs(read, api):
+    api.script = ["stall"]
+    read(retry=0, socket_timeout_ms=100).failed("timed out")
+    # A listener that never accepts, with its queue full, leaves the next connection hanging.
+    with (
+        socket.create_server(("127.0.0.1", 0), backlog=0) as deaf,
+        socket.create_connection(deaf.getsockname()),
+    ):
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/x"
+        read(url=url, retry=0, connect_timeout_ms=100).failed("timed out")
+
+
+def test_a_429_pauses_all_requests_and_uses_no_retry(sync, gitlab, world, shop):
+    world.fill(shop, 2)
+    gitlab.latency = 0.05
+    gitlab.script = [None] * 6 + [Response(b"Retry later", 429, {"Retry-After": 1})] + ["429"] * 3
+    assert len(sync("default", retry=0).rows["issues"]) == 2
+    refused = gitlab.requests[6].time
+    assert not [request for request in gitlab.requests if 0.6 < request.time - refused < 1]
+
+
+def test_the_tap_slows_down_before_the_quota_runs_out(sync, gitlab, world, acme):
+    for number in range(60):
+        world.add("tags", world.project(f"p{number}", acme))
+    gitlab.quota = 30
+    assert len(sync("tags").rows["tags"]) == 60
+    assert gitlab.refused_for_rate == 0
+
+
+@pytest.mark.parametrize("number", SIGNALS)
+def test_a_signalled_target_finishes_what_is_in_flight(work, load, sensors, number):
+    sensors.latency = 0.1
+    source = work.file(purchases(5000).decode())
+    with work.start(
+        work.command(TARGET, EVENTS | {"server_url": sensors.server_url}, "--input", source)
+    ) as target:
+        until(lambda: len(sensors.requests) > 20)
+        target.send_signal(number)
+        result = finish(target).failed(number.name)
+    done = result.messages[-1]["n"]
+    assert result.code == 128 + number
+    assert numbers(sensors.events)[:done] == list(range(done))
+    assert len(sensors.events) < 5000
+    sensors.latency = 0
+    load(EVENTS, purchases(5000, start=done)).ok()
+    assert numbers(sensors.events) == list(range(5000))
+
+
+@pytest.mark.parametrize("after", [1, 17, 60])
+def test_after_sigkill_only_requests_in_flight_repeat(work, load, sensors, after):
+    sensors.latency = 0.02
+    source = work.file(purchases(5000).decode())
+    with work.start(
+        work.command(TARGET, EVENTS | {"server_url": sensors.server_url}, "--input", source)
+    ) as target:
+        until(lambda: len(sensors.requests) >= after)
+        target.kill()
+        states = finish(target).messages
+    load(EVENTS, purchases(5000, start=states[-1]["n"] if states else 0)).ok()
+    assert sorted(set(numbers(sensors.events))) == list(range(5000))
+    assert len(sensors.events) - 5000 <= 8 * 50
+    assert len(Counter((e["properties"]["n"], e["_track_id"]) for e in sensors.events)) == 5000
+
+
+def test_an_idle_target_stops_on_a_signal(work, sensors):
+    with work.start(work.command(TARGET, EVENTS | {"server_url": sensors.server_url})) as target:
+        target.stdin.write(purchases(50))
+        target.stdin.flush()
+        assert target.stdout.readline() == b'{"n": 50}\n'
+        target.terminate()
+        assert target.wait(10) == 143
+
+
+@pytest.mark.parametrize("stop", [*SIGNALS, "reader dies"])
+@pytest.mark.parametrize("stuck_on", ["gitlab", "reader"])
+def test_the_tap_stops_promptly(work, gitlab, world, shop, tap_config, stop, stuck_on):
+    world.many("issues", shop, 1500)
+    if stuck_on == "gitlab":
+        gitlab.script = [None, None, Response(b"", 429, {"Retry-After": 600})]
+    with work.start(work.command(TAP, tap_config | {"streams": "issues"})) as tap:
+        until(lambda: len(gitlab.requests) >= 3)
+        time.sleep(0.3)
+        tap.stdout.close() if stop == "reader dies" else tap.send_signal(stop)
+        assert tap.wait(10) == (1 if stop == "reader dies" else 128 + stop)
+        assert b"Traceback" not in tap.stderr.read()
+
+
+def test_a_stalled_reader_holds_the_tap_back(work, gitlab, world, shop, tap_config):
+    world.many("issues", shop, 8000)
+    with work.start(work.command(TAP, tap_config | {"streams": "issues"})) as tap:
+        until(lambda: len(gitlab.requests) >= 3)
+        time.sleep(1)
+        assert len(gitlab.requests) < 40
+        assert len(finish(tap).ok().rows["issues"]) == 8000
+
+
+def test_a_cut_off_last_line_keeps_the_state_before_it(load, sensors):
+    result = load(EVENTS, purchases(2), singer(purchase(2))[:-9]).failed("Line 5", "cut off")
+    assert (result.messages, numbers(sensors.events)) == ([{"n": 2}], [0, 1])
+    assert load(EVENTS, purchases(3).strip()).ok().messages[-1] == {"n": 3}
+
+
+def test_a_full_disk_is_a_clear_error(work, tap_config, sensors):
+    with open("/dev/full", "wb") as full:  # noqa: PTH123
+        work.run(work.command(TAP, tap_config), stdout=full).failed("No space left")
+    config = EVENTS | {
+        "server_url": sensors.server_url,
+        "skip_error_record": True,
+        "rejected_path": "/dev/full",
+    }
+    result = work.target(config, singer(schema(), purchase(1, at="?"), state(1)))
+    assert result.failed("rejected_path", "No space left").messages == []
+
+    to_file = EVENTS | {"consumer": "file", "output_path": "out.log", "ledger": "off"}
+    small = capped(resource.RLIMIT_FSIZE, 100_000)
+    result = work.run(work.command(TARGET, to_file), purchases(5000), preexec_fn=small).failed(
+        "output_path"
+    )
+    written = (work.folder / "out.log").read_bytes()
+    assert written.endswith(b"}\n")
+    assert written.count(b"\n") >= result.messages[-1]["n"]
+    work.run(work.command(TARGET, config), purchases(20_000), preexec_fn=small).failed(
+        "Cannot use the ledger"
+    )
+
+
+def test_limits_are_refused_quickly_within_a_memory_cap(work, api, sensors):
+    def run(name, config, data=b""):
+        line = work.command(name, config)
+        return work.run(line, data, timeout=30, preexec_fn=capped(resource.RLIMIT_DATA, 700 << 20))
+
+    tap = {"url": f"{api.url}/x", "access_token": "t", "format": "json"}
+    bomb = gzip.compress(b" " * (64 << 20)) * 32
+    api.script = [Response(bomb, headers={"Content-Encoding": "gzip"}), Response(b"[" * 10**6)]
+    run(TAP, tap).failed("128 MiB")
+    run(TAP, tap).failed("nested too deeply")
+    api.script = [Response(b'{"a":' * 200 + b"1" + b"}" * 200)]
+    assert len(run(TAP, tap).ok().rows["x"]) == 1
+
+    target = EVENTS | {"server_url": sensors.server_url}
+    assert run(TARGET, target, purchases(1) + b"x" * (40 << 20)).failed("32 MiB").messages == [
+        {"n": 1}
+    ]
+    nested = singer(record(id=1, deep="?"))
+    run(TARGET, target, purchases(1) + nested.replace(b'"?"', b"[" * 10**6)).failed(
+        "nested too deeply"
+    )
+    deep_row = singer(purchase(5, deep="?")).replace(b'"?"', b"[" * 200 + b"NaN" + b"]" * 200)
+    run(TARGET, target, purchases(1) + deep_row).ok()
+    assert numbers(sensors.events) == [0, 5]
