@@ -60,7 +60,7 @@ def tap_row(work, runs, label, goal, latency, **totals):
         return compare(label, goal, runs, *sides, lambda: printed(work))
 
 
-def target_row(work, runs, label, goal, latency, count, bulk=50):  # noqa: PLR0913, PLR0917
+def target_row(work, runs, label, goal, latency, count, bulk=50):
     source = inputs.singer_file(work.folder / "in", inputs.purchases(count))
     with Sensors(latency=latency) as sensors:
 

@@ -52,6 +52,16 @@ def pieces(*parts):
     return st.lists(st.sampled_from(parts) | st.text(max_size=2), max_size=12).map("".join)
 
 
+def one(convert, value):
+    """Convert one value. Its neighbours in a column must make no difference."""
+    table = Table([], [0, 1], {})
+    (alone,) = convert(table, [value], "f")
+    assert convert(Table([], [0, 1], {}), [value, 1711423872], "f")[0] == alone
+    if table.failures:
+        raise BadValueError(table.failures[0])
+    return alone
+
+
 scalars = st.one_of(
     st.none(),
     st.booleans(),
@@ -163,14 +173,14 @@ def test_times_round_trip_across_zones(millis, server, source):
     clock = Clock(server, source)
     wall = f"{instant.astimezone(ZoneInfo(server)):%Y-%m-%d %H:%M:%S}.{millis % 1000:03}"
     for spelling in (local.isoformat(), millis, str(millis * 1000), Decimal(millis) / 1000):
-        assert (clock.millis(spelling), clock.wall_clock(spelling)) == (millis, wall)
+        assert (one(clock.millis, spelling), one(clock.wall_clock, spelling)) == (millis, wall)
     naive = f"{local:%Y/%m/%d %H:%M:%S.%f}"
     if local.utcoffset() == local.replace(fold=1 - local.fold).utcoffset():
-        assert clock.millis(naive) == millis
-        assert Clock(server, source, "yyyy/MM/dd HH:mm:ss.SSSSSS").wall_clock(naive) == wall
+        assert one(clock.millis, naive) == millis
+        assert one(Clock(server, source, "yyyy/MM/dd HH:mm:ss.SSSSSS").wall_clock, naive) == wall
     else:
         with pytest.raises(BadValueError, match="twice"):
-            clock.millis(naive)
+            one(clock.millis, naive)
 
 
 PATTERN_PARTS = [
@@ -204,8 +214,8 @@ PATTERN_PARTS = [
 def test_time_patterns_give_a_time_or_a_clear_error(start, rest, text):
     with contextlib.suppress(ConfigError, BadValueError):
         clock = Clock("UTC", "Europe/London", start + rest)
-        assert isinstance(clock.millis(text), int | None)
-        assert len(clock.wall_clock(text) or "x" * 23) == 23
+        assert isinstance(one(clock.millis, text), int | None)
+        assert len(one(clock.wall_clock, text) or "x" * 23) == 23
 
 
 @given(pieces("${", "}", "{{", "}}", "a", "a.b", "|", "'", "%s", "%", " "), values)

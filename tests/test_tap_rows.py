@@ -144,7 +144,7 @@ def test_several_endpoints_with_their_names_and_keys(work, api):
     paths = {name: rows[0]["path"] for name, rows in result.rows.items()}
     assert paths == {"projects": "/api/v4/projects/7", "named": "/b", "out": "/c", "old": "/d"}
     assert result.schemas["named"]["key_properties"] == ["path"]
-    assert [m["type"] for m in result.messages] == ["SCHEMA"] * 4 + ["RECORD"] * 4
+    assert [m["type"] for m in result.messages[:8]] == ["SCHEMA"] * 4 + ["RECORD"] * 4
 
 
 def test_stream_maps_and_flattening(read):

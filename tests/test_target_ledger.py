@@ -162,7 +162,8 @@ def test_a_version_1_ledger_opens_whole(work):
             CREATE TABLE sensorsdata_ledger (event BLOB PRIMARY KEY) WITHOUT ROWID;
             CREATE TABLE sensorsdata_ledger_claims (seat INTEGER PRIMARY KEY, events BLOB);
             INSERT INTO sensorsdata_ledger_format VALUES (1);
-            INSERT INTO sensorsdata_ledger VALUES {", ".join(f"(x'{key}')" for key in VERSION_1_KEYS)};
+            INSERT INTO sensorsdata_ledger VALUES (x'{VERSION_1_KEYS[0]}');
+            INSERT INTO sensorsdata_ledger VALUES (x'{VERSION_1_KEYS[1]}');
         """)  # noqa: S608
     config = {"consumer": "file", "output_path": "/dev/null", "ledger": "old.db"}
     config["mappings"] = [EVENTS, EVENTS | {"event_name": "Keyed", "event_key": ["id"]}]

@@ -112,13 +112,13 @@ class TapGitLab(Tap):
 
     async def _supervise(self, show_progress: Callable[[], None]) -> None:
         reading = asyncio.create_task(self._read())
-        while not reading.done():
-            await asyncio.wait([reading], timeout=_TICK_SECONDS)
+        while not (await asyncio.wait([reading], timeout=_TICK_SECONDS))[0]:
             self._signals.check()
             self.output.check_reader()
             self.output.checkpoint()
             show_progress()
         await reading
+        show_progress()
 
     async def _read(self) -> None:
         endpoints = (s.read() for s in self.selected if isinstance(s, EndpointStream))

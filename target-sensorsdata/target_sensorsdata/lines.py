@@ -10,22 +10,25 @@ from .kit.errors import RunError
 
 LONGEST_LINE = 32 << 20
 
-_BLOCK = 1 << 18
-_BLOCKS_AHEAD = 16
-_CHUNK = 1 << 19
+CHUNK = 1 << 17
+"""Small enough that mapping one keeps the sending threads waiting only briefly."""
+
+_BLOCKS_AHEAD = 32
 _POLL_SECONDS = 0.1
 
 
 def _fill(blocks: queue.Queue[bytes | Exception], read: Callable[[int], bytes]) -> None:
     try:
-        while block := read(_BLOCK):
+        while block := read(CHUNK):
             blocks.put(block)
         blocks.put(b"")
     except Exception as error:  # noqa: BLE001 - reported by `chunks`
         blocks.put(error)
 
 
-def chunks(read: Callable[[int], bytes], name: str) -> Iterator[bytes]:
+def chunks(
+    read: Callable[[int], bytes], name: str, size: Callable[[], int] = lambda: CHUNK
+) -> Iterator[bytes]:
     """Yield what has arrived, up to the last line break; empty bytes while nothing has.
 
     The last chunk may lack its line break.
@@ -55,7 +58,7 @@ def chunks(read: Callable[[int], bytes], name: str) -> Iterator[bytes]:
         if first_end >= 0:
             whole = len(pending) + block.rfind(b"\n") + 1
         pending += block
-        if whole >= _CHUNK or blocks.empty():
+        if whole >= size() or blocks.empty():
             yield bytes(memoryview(pending)[:whole])
             del pending[:whole]
             whole = 0

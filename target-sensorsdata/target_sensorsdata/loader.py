@@ -16,7 +16,7 @@ from singer_sdk.mapper import PluginMapper, RemoveRecordTransform, SameRecordTra
 from .batch_files import read_batch_file
 from .kit.errors import RunError, suggest
 from .kit.signals import StoppedError
-from .lines import chunks
+from .lines import CHUNK, chunks
 from .mapping.happenings import NULL_KEY
 from .messages import LineDecoder, Message
 from .pipeline import Pipeline, RecordError, Rows, Stream
@@ -28,6 +28,7 @@ logger = logging.getLogger("target-sensorsdata")
 
 # `meltano config test` sends a made-up row in this stream.
 _MELTANO_TEST_STREAM = "meltano_test_stream"
+_MOST_CHUNKS = 24
 
 
 class NoSchemaError(RunError, RecordsWithoutSchemaException):
@@ -49,13 +50,14 @@ class Loader:
         self._inputs: dict[str, Rows] = {}
         self._seen: set[str] = set()
         self._position = 0
+        self._chunk_size = CHUNK
         self._messages: Counter[str] = Counter()
 
     def read(self, read: Callable[[int], bytes]) -> Counter[str]:
         """Process the input to its end, and count its messages by type."""
         decoder = LineDecoder(Message, "the input")
         with self._closing_on_failure():
-            for chunk in chunks(read, "the input"):
+            for chunk in chunks(read, "the input", lambda: self._chunk_size):
                 for messages in decoder.decode(chunk):
                     self._take(messages)
                 self.pipeline.courier.poll()
@@ -146,6 +148,8 @@ class Loader:
 
     def _load(self) -> None:
         batches = [batch for batch in self._inputs.values() if batch.rows]
+        # Each stream in a chunk has a fixed cost, so interleaved ones need larger chunks.
+        self._chunk_size = CHUNK * min(len(batches) // 4 + 1, _MOST_CHUNKS)
         self.pipeline.load(batches, self._position)
         for batch in batches:
             batch.rows, batch.positions = [], []

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from bisect import bisect_left
 from urllib.parse import urlencode
 
 from .server import Response
@@ -49,12 +50,13 @@ def by_offset(request, rows, base, *, span=None, totals=True, count_cap=None):
 def by_keyset(request, rows, base, *, descending):
     """`rows` are in id order, and the cursor is the last id served."""
     query = request.query
-    rows = rows[::-1] if descending else rows
+    left = range(len(rows))
     if cursor := query.get("cursor"):
         last = json.loads(base64.urlsafe_b64decode(cursor))["id"]
-        rows = [row for row in rows if (row.id < last if descending else row.id > last)]
-    page, headers = rows[: size_of(query)], {}
-    if len(rows) > len(page):
+        at = bisect_left(rows, last + (not descending), key=lambda row: row.id)
+        left = left[:at] if descending else left[at:]
+    page, headers = [rows[n] for n in (left[::-1] if descending else left)[: size_of(query)]], {}
+    if len(left) > len(page):
         cursor = base64.urlsafe_b64encode(json.dumps({"id": page[-1].id}).encode()).decode()
         headers = {"X-Next-Cursor": cursor, "Link": _link(base, request, "next", cursor=cursor)}
     return Response(_body(page), headers=headers)

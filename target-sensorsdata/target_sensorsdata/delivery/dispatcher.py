@@ -21,7 +21,7 @@ NOWHERE = 2**63
 _EVENTS, _INSTANT_EVENTS = -1, -2
 _LINGER_SECONDS = 1.0
 _POLL_SECONDS = 0.1
-_BATCHES_HELD_PER_REQUEST = 4
+_BATCHES_HELD_PER_REQUEST = 8
 _MOST_BYTES_HELD = 24 << 20
 _MOST_BYTES_PER_BATCH = 4 << 20
 _MOST_OWNERS = 100_000
@@ -74,7 +74,7 @@ class Dispatcher:
         self._ready: list[_Batch] = []
         self._sending: list[_Batch] = []
         self._given_up = NOWHERE
-        self._held = self._held_bytes = 0
+        self._held = self._held_bytes = self._wake_at = 0
         self._stopping = False
         self._threads: list[threading.Thread] = []
 
@@ -144,12 +144,14 @@ class Dispatcher:
                 return room
             if not self._held:
                 self.flush()
-            self._wait(self._held)
+            # Waking for every request would take the interpreter from the sending threads.
+            self._wait(self._held * 3 // 4)
 
-    def _wait(self, held: int) -> None:
-        """Wait a little for the number held to fall."""
+    def _wait(self, level: int) -> None:
+        """Wait a little for the number held to fall to this level."""
         with self._progress:
-            if self._held >= held > 0 and not self.failure:
+            self._wake_at = level
+            if self._held > level and not self.failure:
                 self._progress.wait(_POLL_SECONDS)
         self._waiting()
 
@@ -180,7 +182,7 @@ class Dispatcher:
         """Wait until every batch is accepted."""
         self.flush()
         while self._held:
-            self._wait(self._held)
+            self._wait(0)
         self._lanes.clear()
 
     def stop(self) -> None:
@@ -209,7 +211,8 @@ class Dispatcher:
                     self._held_bytes -= batch.size
                     if batch.lane >= 0:
                         self._work.notify()
-                self._progress.notify()
+                if failure or self._held <= self._wake_at:
+                    self._progress.notify()
 
     def _next_batch(self) -> _Batch | None:
         with self._work:

@@ -32,6 +32,7 @@ class Ledger:
         self._store = store
         self._lock = threading.Lock()
         self._pending: set[bytes] = set()
+        self._accepted: list[list[bytes]] = []
         # To resend, look only at what this run has sent.
         self._tables = [f"{SENT}_run", SENT] if resend else [SENT]
         with store.errors():
@@ -70,13 +71,7 @@ class Ledger:
             # Claims come first: a run that ends meanwhile has recorded its events by then.
             claimed = self._claimed_by_others()
             new = set(keys) - self._pending
-            found = self._each(
-                f"SELECT {self._store.join}(CAST(n AS TEXT), ',') FROM spot "
-                f"WHERE (SELECT 1 FROM {self._tables[0]} WHERE event = {_KEY}) = 1",
-                keys,
-            )
-            if found[0][0]:
-                new.difference_update([keys[int(n)] for n in found[0][0].split(",")])
+            new.difference_update(self._recorded(keys))
             if not new.isdisjoint(claimed):
                 return None
             if new:
@@ -84,13 +79,32 @@ class Ledger:
                 self._post_claims(self._pending)
             return new
 
+    def _recorded(self, keys: list[bytes]) -> list[bytes]:
+        table = self._tables[0]
+        # New events mostly lie past all recorded ones, which one look shows.
+        near = f"SELECT 1 FROM {table} WHERE event BETWEEN :low AND :high LIMIT 1"
+        if not self._store.execute(near, low=min(keys), high=max(keys)):
+            return []
+        ((found,),) = self._each(
+            f"SELECT {self._store.join}(CAST(n AS TEXT), ',') FROM spot "
+            f"WHERE (SELECT 1 FROM {table} WHERE event = {_KEY}) = 1",
+            keys,
+        )
+        return [keys[int(n)] for n in found.split(",")] if found else []
+
     def record(self, keys: list[bytes]) -> None:
-        """Note that the server has accepted these."""
+        """Note that the server has accepted these. Threads that wait share one commit."""
+        self._accepted.append(keys)
         with self._lock, self._store.errors():
+            waiting = self._accepted[:]
+            if not any(each is keys for each in waiting):
+                return
+            together = list(itertools.chain.from_iterable(waiting))
             for table in self._tables:
                 insert = f"INSERT INTO {table} SELECT {_KEY} FROM spot WHERE true"
-                self._each(f"{insert} ON CONFLICT DO NOTHING", keys)
-            self._pending.difference_update(keys)
+                self._each(f"{insert} ON CONFLICT DO NOTHING", together)
+            del self._accepted[: len(waiting)]
+            self._pending.difference_update(together)
             if not self._pending:
                 self._post_claims(())
 

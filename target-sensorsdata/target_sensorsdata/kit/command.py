@@ -105,7 +105,7 @@ def run(plugin: type[PluginBase]) -> NoReturn:
     """Run a plugin's command, with a short message for each failure that users can fix."""
     secrets.guard_logs()
     # Threads that wait on sockets should not queue long behind the one that computes.
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(0.0002)
     code = 1
     try:
         code = plugin.cli.main(standalone_mode=False) or 0

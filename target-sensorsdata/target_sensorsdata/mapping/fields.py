@@ -86,7 +86,7 @@ def _hours(columns: Sequence[str], schema: Schema, style: Style) -> Source:
     ends = [(name, sources.column(name, schema)) for name in columns]
 
     def read(table: Table) -> Column:
-        times = [table.convert(source.read(table), clock.millis, name) for name, source in ends]
+        times = [clock.millis(table, source.read(table), name) for name, source in ends]
         return [
             None if start is None or end is None else round((end - start) / _HOUR, 3)
             for start, end in zip(*times, strict=True)

@@ -83,7 +83,7 @@ class Happenings:
         """Each row's time, which the server must be willing to keep."""
         if not self._time:
             return [now] * len(table)
-        times = table.convert(self._time.read(table), self._clock.millis, self._time_label)
+        times = self._clock.millis(table, self._time.read(table), self._time_label)
         table.require(times, self._time_label, "the time is null or blank")
         kept = _WRITABLE if self._rules.time_free else range(now - _OLDEST, now + _NEWEST + 1)
         if None in times or min(times) not in kept or max(times) not in kept:

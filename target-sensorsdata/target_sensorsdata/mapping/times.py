@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from msgspec import to_builtins
+
 from .patterns import OFFSET, compile_pattern, from_parts
-from .table import BadValueError
+from .table import BadValueError, Column, Table
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 # 1980 to 2199 spans less than a factor of 1000, so at most one unit fits an epoch.
 _FIRST_SECOND, _LAST_SECOND = 315_532_800, 7_258_118_400
-_YEARS = range(1900, 2200)
+_YEARS = set(range(1900, 2200))
+_SEPARATORS, _ISO = slice(4, 17, 3), {"--T::", "-- ::"}
 _FORMS = [
     re.compile(
         rf"(?P<year>\d{{4}}){day}(?:{clock}(?:[.,](?P<fraction>\d+))?)? ?(?P<offset>{OFFSET})?)?",
@@ -38,35 +42,55 @@ _PATTERN_HINT = "Give a pattern, as in the type 'DATE dd/MM/yyyy' or in 'time_fo
 
 
 class Clock:
-    """Converts times for one field. The machine's own zone plays no part."""
+    """Converts columns of times. The machine's own zone plays no part."""
 
     def __init__(self, zone: str, source_zone: str | None, pattern: str | None = None) -> None:
         self._zone = ZoneInfo(zone)
         self._source_zone = ZoneInfo(source_zone) if source_zone else None
         self._pattern = compile_pattern(pattern) if pattern else None
 
-    def millis(self, value: Any) -> int | None:
+    def millis(self, table: Table, values: Column, field: str) -> Column:
         """Epoch milliseconds."""
-        when = self._read(value)
-        if when is None:
-            return None
-        return ((when if when.tzinfo else self._located(when)) - _EPOCH) // _MILLISECOND
+        times = self._located(table, self._read(table, values, field), field)
+        return [when and (when - _EPOCH) // _MILLISECOND for when in times]
 
-    def wall_clock(self, value: Any) -> str | None:
+    def wall_clock(self, table: Table, values: Column, field: str) -> Column:
         """`2024-03-26 11:31:12.007` in the server's zone."""
-        when = self._read(value)
-        if when is None:
-            return None
-        if when.year not in _YEARS:
-            raise BadValueError("is outside the years 1900 to 2199, which the server may drop")
-        if when.tzinfo:
-            when = when.astimezone(self._zone)
-        elif self._source_zone not in {None, self._zone}:
-            when = self._located(when).astimezone(self._zone)
-        return when.isoformat(" ", "milliseconds")[:23]
+        times, zone = self._read(table, values, field), self._zone
+        if not {when.year for when in times if when} <= _YEARS:
+            times = table.convert(times, _in_years, field)
+        if self._source_zone not in {None, zone}:
+            times = self._located(table, times, field)
+        # msgspec writes ISO 8601 at a tenth of the cost of isoformat(), less a zero fraction.
+        texts = to_builtins([t.astimezone(zone) if t and t.tzinfo else t for t in times])
+        return [
+            text and f"{text[:10]} {text[11:23] if text[19:20] == '.' else text[11:19] + '.000'}"
+            for text in texts
+        ]
 
-    def _located(self, when: datetime) -> datetime:
+    def _read(self, table: Table, values: Column, field: str) -> Column:
+        """Datetimes, which are naive where the input has no zone."""
+        # Most columns are all ISO 8601, which needs no look at each value.
+        with suppress(TypeError, ValueError, KeyError):
+            if not self._pattern and {text[_SEPARATORS] for text in values if text} <= _ISO:
+                return [text if text is None else datetime.fromisoformat(text) for text in values]
+        return table.convert(values, self._read_one, field, (datetime,))
+
+    def _read_one(self, value: Any) -> datetime | None:
+        when = value if isinstance(value, date) else self._parse(value)
+        if when is None or isinstance(when, datetime):
+            return when
+        return datetime.combine(when, time(), self._zone)
+
+    def _located(self, table: Table, times: Column, field: str) -> Column:
+        if all([when.tzinfo for when in times if when]):  # noqa: C419 - a list is quicker
+            return times
+        return table.convert(times, self._locate, field)
+
+    def _locate(self, when: datetime) -> datetime:
         zone = self._source_zone
+        if when.tzinfo:
+            return when
         if zone is None:
             raise BadValueError("has no time zone. Set 'source_timezone' to the zone that it is in")
         located = when.replace(tzinfo=zone)
@@ -76,17 +100,6 @@ class Clock:
             )
         return located
 
-    def _read(self, value: Any) -> datetime | None:
-        if type(value) is str and not self._pattern and value[4:17:3] in {"--T::", "-- ::"}:
-            try:
-                return datetime.fromisoformat(value)
-            except ValueError:
-                pass
-        when = value if isinstance(value, date) else self._parse(value)
-        if when is None or isinstance(when, datetime):
-            return when
-        return datetime.combine(when, time(), self._zone)
-
     def _parse(self, value: Any) -> date | None:
         if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
             raise BadValueError("is not a time")
@@ -95,6 +108,9 @@ class Clock:
             return None
         if self._pattern:
             return self._pattern(text)
+        if text[_SEPARATORS] in _ISO:
+            with suppress(ValueError):
+                return datetime.fromisoformat(text)
         if len(text) != len("yyyyMMdd") and _NUMBER.fullmatch(text):
             return _from_epoch(Decimal(text))
         for form in _FORMS:
@@ -103,6 +119,12 @@ class Clock:
         if _DAY_AND_MONTH.match(text):
             raise BadValueError(f"is ambiguous, as day or month may come first. {_PATTERN_HINT}")
         raise BadValueError(f"is not a time that can be read. {_PATTERN_HINT}")
+
+
+def _in_years(when: datetime) -> datetime:
+    if when.year not in _YEARS:
+        raise BadValueError("is outside the years 1900 to 2199, which the server may drop")
+    return when
 
 
 def _from_epoch(number: Decimal) -> datetime:

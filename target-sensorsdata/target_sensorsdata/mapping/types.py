@@ -24,6 +24,7 @@ _encode = msgspec.json.Encoder(decimal_format="number").encode
 _decode_array = msgspec.json.Decoder(list[Any], float_hook=Decimal).decode
 _NUMERAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,9})?", re.ASCII | re.IGNORECASE)
 _LARGEST = 10**308
+_FRACTIONS = (Decimal, float)
 _EXACT = Context(prec=MAX_PREC, Emin=MIN_EMIN)
 
 
@@ -31,7 +32,7 @@ def to_text(value: Any) -> str:
     """Text as it is, and anything else as JSON."""
     if type(value) is str:
         return value
-    if isinstance(value, float | Decimal) and not Decimal(value).is_finite():
+    if isinstance(value, _FRACTIONS) and not Decimal(value).is_finite():
         raise BadValueError("is not a finite number")
     try:
         data = _encode(value)
@@ -45,7 +46,7 @@ def to_key(value: Any) -> str:
     """Text that is the same for 42, 42.0 and "42"."""
     if type(value) is int:
         return str(value)
-    if isinstance(value, float | Decimal):
+    if isinstance(value, _FRACTIONS):
         number = _number(value)
         if number == int(number):
             return str(int(number))
@@ -62,9 +63,9 @@ def _number(value: Any) -> Any:
             raise BadValueError("is not a number")
         value = Decimal(text)
     if isinstance(value, int):
-        if -_LARGEST < value < _LARGEST:
-            return int(value)
-    elif not isinstance(value, float | Decimal):
+        if abs(value) < _LARGEST:
+            return +value  # a boolean becomes 0 or 1
+    elif not isinstance(value, _FRACTIONS):
         raise BadValueError("is not a number")
     elif math.isfinite(value):
         return value
@@ -107,34 +108,34 @@ def _list(separator: str) -> Callable[[Any], list[str] | None]:
     return convert
 
 
+def _strings(table: Table, values: Column, field: str) -> Column:
+    texts = table.convert(values, to_text, field, (str,))
+    if max(map(len, filter(None, texts)), default=0) <= LONGEST_STRING:
+        return texts
+    table.strings_cut += sum(len(text) > LONGEST_STRING for text in filter(None, texts))
+    return [text and text[:LONGEST_STRING] for text in texts]
+
+
 @dataclass(frozen=True)
 class Type:
-    """How one property is converted. Values of the `ready` classes need nothing done."""
+    """`apply` converts a column, given its table and the field's name."""
 
     family: str
-    convert: Callable[[Any], Any]
-    ready: tuple[type, ...] = ()
+    apply: Callable[[Table, Column, str], Column]
 
-    def apply(self, table: Table, values: Column, field: str) -> Column:
-        """Convert a column."""
-        values = table.convert(values, self.convert, field, self.ready)
-        if (
-            self.family == "text"
-            and max(map(len, filter(None, values)), default=0) > LONGEST_STRING
-        ):
-            table.strings_cut += sum(len(text) > LONGEST_STRING for text in filter(None, values))
-            return [text and text[:LONGEST_STRING] for text in values]
-        return values
+
+def _by_value(family: str, convert: Callable[[Any], Any], *ready: type) -> Type:
+    return Type(family, lambda table, values, field: table.convert(values, convert, field, ready))
 
 
 _TYPES = {
-    "BOOLEAN": Type("boolean", _boolean, (bool,)),
-    **dict.fromkeys(("INT", "BIGINT"), Type("number", _whole)),
-    **dict.fromkeys(("FLOAT", "DOUBLE", "NUMBER", "DECIMAL"), Type("number", _number)),
-    "STRING": Type("text", to_text, (str,)),
-    "LIST": Type("list", _list("[\r\n]")),
-    "LIST_COMMA": Type("list", _list(",")),
-    "LIST_SEMICOLON": Type("list", _list(";")),
+    "BOOLEAN": _by_value("boolean", _boolean, bool),
+    **dict.fromkeys(("INT", "BIGINT"), _by_value("number", _whole)),
+    **dict.fromkeys(("FLOAT", "DOUBLE", "NUMBER", "DECIMAL"), _by_value("number", _number)),
+    "STRING": Type("text", _strings),
+    "LIST": _by_value("list", _list("[\r\n]")),
+    "LIST_COMMA": _by_value("list", _list(",")),
+    "LIST_SEMICOLON": _by_value("list", _list(";")),
 }
 _NAMES = (*_TYPES, "DATE", "TIMESTAMP")
 
