@@ -34,9 +34,11 @@ def keep_signal_handlers(monkeypatch):
         ({"pageing": {"pagefield": "p"}}, "Did you mean 'page_field'"),
         ({"retry": "many"}, "'retry' must be a whole number"),
         ({"enable_multi_lines": "ture"}, "true or false"),
-        ({"params": {"page": None}}, r"'params.page' is empty.*\\\$\{name\}"),
+        ({"params": {"page": None}}, r"'params': 'page' is empty.*\\\$\{name\}"),
         ({"headers": {"X-A": "a\nb"}}, "one-line"),
         ({"params": {"p": "${page}"}, "page_field": "page"}, "use_placeholder_replacement"),
+        ({"body": '{"page": }'}, "not valid JSON.*Meltano"),
+        ({"schema.fields": {"id": "long"}}, "'schema.fields.id'"),
         ({"page_type": "Cursor"}, "'cursor_field' is required"),
         ({"schema": {"fields": {"id": "integer"}}}, "'schema.fields.id' has an unknown type"),
         ({"schema": {"id": "int"}}, "fields"),
@@ -82,7 +84,9 @@ def field(**entry):
         ({"record_type": "details"}, "'schema' is required"),
         ({"entity_name": "items"}, "'item_id_column' is required"),
         ({"distinct_id_column": None}, "'identity_fields' is required"),
-        ({"event_name": ""}, "'event_name' is required.*Meltano"),
+        ({"event_name": None}, "'event_name' is required.*Meltano"),
+        ({"mappings": [{"event_name": ""}]}, "'event_name' is empty.*Meltano"),
+        ({"instant_events": [""]}, "'instant_events'.*empty.*Meltano"),
         ({"event_name": "ppStart"}, r"remains of \$AppStart"),
         ({"event_name": "my event"}, "not a valid name"),
         ({"event_name": "a_${kind"}, "incomplete"),
@@ -103,15 +107,31 @@ def test_wrong_target_settings(config, phrase):
 
 def test_a_bom_text_for_numbers_and_any_letter_case(work, sensors):
     config = EVENTS | {"server_url": f" {sensors.url}/sa/ ", "bulk_size": "2", "time_free": "TRUE"}
-    config |= {"record_type": "Events", "consumer": "BATCH", "validate_records": False}
+    config |= {
+        "record_type": "Events",
+        "consumer": "BATCH",
+        "validate_records": False,
+        "hard_delete": "no",
+    }
     text = "\ufeff" + json.dumps(config, indent=1).replace("\n", "\r\n")
     work.target(text, purchases(3)).ok()
     assert (numbers(sensors.events), len(sensors.log)) == ([0, 1, 2], 2)
 
 
+@pytest.mark.usefixtures("shop")
+@pytest.mark.parametrize(
+    "text",
+    ["2024-03-06", "2024/3/6", "20240306", "6 March 2024", "Mar 6, 2024", "2024-03-06 08:00+08:00"],
+)
+def test_start_date_spellings(sync, gitlab, text):
+    sync("issues", start_date=text)
+    assert gitlab.requests[-1].query["updated_after"] == "2024-03-06T00:00:00.000Z"
+
+
 def test_unreadable_config_files(work):
     work.tap(f'{{"access_token": "{TOKEN}",}}').failed("line 1, column")
     work.tap('{"groups": "a", "groups": "b"}').failed("'groups' is given twice")
+    work.tap({}, catalog={"streams": [{}]}).failed("not a Singer catalog")
     work.tap(work.folder / "missing.json").failed("missing.json", "No such file")
     (utf16 := work.folder / "utf16.json").write_text("{}", encoding="utf-16")
     work.target(utf16, b"").failed("Save it as UTF-8")

@@ -151,5 +151,6 @@ def test_stream_maps_and_flattening(read):
     rows = [{"id": 1, "author": {"name": "Ada"}}, {"id": 2, "author": {"name": "Bo"}}]
     maps = {"things": {"__filter__": "id > 1", "twice": "int(id * 2)", "__alias__": "mapped"}}
     assert read(rows, format="json", stream_maps=maps).ok().ids("mapped", "twice") == [4]
+    read(rows, format="json", stream_maps={"things": {"x": "id + 'a'"}}).failed("stream_maps")
     flat = read(rows, format="json", flattening_enabled=True, flattening_max_depth=1).ok()
     assert flat.rows["things"][0] == {"id": 1, "author__name": "Ada"}

@@ -125,6 +125,14 @@ def test_dry_runs_leave_no_trace(work, load, sensors, consumer):
     assert sorted(printed + checked, key=str) == sorted(sensors.events, key=str)
 
 
+def test_the_console_writes_utf_8_in_any_locale(work, load):
+    work.env["PYTHONIOENCODING"] = "ascii"
+    assert (
+        '"Zoë"'
+        in load(EVENTS | {"consumer": "console"}, schema(), purchase(1, user="Zoë")).ok().log
+    )
+
+
 def test_debug_reports_the_servers_reasons(load, sensors):
     sensors.checker.types[(None, "track"), "n"] = "LIST"
     load(EVENTS | {"consumer": "debug"}, purchases(2)).failed(

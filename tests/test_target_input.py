@@ -79,6 +79,18 @@ def test_bad_messages_end_the_run_with_what_came_before_delivered(load, sensors,
     assert (numbers(sensors.events), result.messages) == ([0], [{"n": 1}])
 
 
+def test_a_failing_stream_map_is_a_record_error(load, sensors):
+    config = EVENTS | {"stream_maps": {"s": {"user": "user + '!'"}}}
+    messages = [
+        schema(id="integer", user="string", at="string"),
+        purchase(1),
+        purchase(2, user=None),
+    ]
+    load(config, *messages).failed("key id=2", "stream_maps")
+    assert "rejected 1" in load(config | {"skip_error_record": True}, *messages).ok().log
+    assert [event["distinct_id"] for event in sensors.events] == ["u1!"]
+
+
 def test_batch_files_go_through_maps_and_the_ledger(work, load, sensors):
     path = work.folder / "a batch.jsonl.gz"
     path.write_bytes(gzip.compress(singer(*(purchase(n)["record"] for n in range(5)))))

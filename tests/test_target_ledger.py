@@ -160,7 +160,7 @@ def test_a_version_1_ledger_opens_whole(work):
         db.executescript(f"""
             CREATE TABLE sensorsdata_ledger_format (version INTEGER NOT NULL);
             CREATE TABLE sensorsdata_ledger (event BLOB PRIMARY KEY) WITHOUT ROWID;
-            CREATE TABLE sensorsdata_ledger_claims (seat INTEGER PRIMARY KEY, events BLOB);
+            CREATE TABLE sensorsdata_ledger_claims (seat INTEGER, serial BIGINT, events BLOB);
             INSERT INTO sensorsdata_ledger_format VALUES (1);
             INSERT INTO sensorsdata_ledger VALUES (x'{VERSION_1_KEYS[0]}');
             INSERT INTO sensorsdata_ledger VALUES (x'{VERSION_1_KEYS[1]}');

@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from .kit import secrets
@@ -40,20 +41,19 @@ def _token(value: Any) -> str:
     return token
 
 
-def _filled(setting: str, value: Any) -> Values:
+def _filled(value: Any) -> Values:
     values: Values = OBJECT.parse(value)
     for name, item in values.items():
         if item is None or item == "":
-            raise ConfigError(
-                f"'{setting}.{name}' is empty. Give it a value or remove it. {MELTANO_HINT}"
-            )
+            raise ConfigError(f"'{name}' is empty. Give it a value or remove it. {MELTANO_HINT}")
     return values
 
 
 def _headers(value: Any) -> dict[str, str]:
-    headers = {name: as_text(item).strip() for name, item in _filled("headers", value).items()}
+    headers = {name: as_text(item).strip() for name, item in _filled(value).items()}
     secrets.hide_named(headers)
     for name, text in headers.items():
+        secrets.hide(text)  # a credential's header can have any name
         if not _HEADER_NAME.fullmatch(name) or not (text.isascii() and text.isprintable()):
             raise ValueError
     return headers
@@ -62,7 +62,7 @@ def _headers(value: Any) -> dict[str, str]:
 def _params(value: Any) -> dict[str, list[str]]:
     params = {
         name: [as_text(each) for each in (item if isinstance(item, list) else [item])]
-        for name, item in _filled("params", value).items()
+        for name, item in _filled(value).items()
     }
     secrets.hide_named({name: items[0] for name, items in params.items() if items})
     return params
@@ -76,6 +76,9 @@ def _body(value: Any) -> str:
 def _start_date(value: Any) -> str:
     text = as_text(value).strip().upper().replace(" UTC", "Z")
     padded = re.sub(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)", _pad_date, text)
+    for form in ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"):
+        with suppress(ValueError):
+            return datetime.strptime(text.replace(",", ""), form).replace(tzinfo=UTC).isoformat()
     return datetime.fromisoformat(padded).isoformat()
 
 

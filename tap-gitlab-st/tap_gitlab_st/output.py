@@ -82,7 +82,7 @@ class Output(GenericSingerWriter[bytes, Message]):
         with suppress(OSError, AttributeError):  # not a real file, or no poll() on Windows
             poller = select.poll()
             poller.register(sys.stdout.fileno(), select.POLLERR)
-            if poller.poll(0):
+            if any(event & (select.POLLERR | select.POLLHUP) for _, event in poller.poll(0)):
                 raise RunError(f"Cannot {_WRITE}: Broken pipe.")
 
     def _write(self, data: bytes) -> None:

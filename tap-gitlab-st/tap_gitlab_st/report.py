@@ -9,6 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+from singer_sdk import metrics
+
 from .kit.http import Transport
 
 logger = logging.getLogger("tap-gitlab-st")
@@ -83,6 +85,9 @@ class Report:
                     handler.setStream(terminal)
 
     def _summarise(self) -> None:
+        for stream, rows in self.rows.items():
+            with metrics.record_counter(stream) as counter:
+                counter.increment(rows)
         logger.info("Read %s.", self._totals())
         logger.info("Rows: %s.", ", ".join(f"{name} {rows}" for name, rows in self.rows.items()))
         for (stream, reason), places in sorted(self._skipped.items()):

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from singer_sdk import Stream, metrics
+from singer_sdk import Stream
 from singer_sdk.helpers.types import Context, Record
-from singer_sdk.mapper import RemoveRecordTransform, SameRecordTransform
+from singer_sdk.mapper import RemoveRecordTransform, SameRecordTransform, StreamMap
 from singer_sdk.singerlib import SchemaMessage
 
 from .codec import decode_lines, encode_lines
+from .kit.errors import RunError
 
 if TYPE_CHECKING:
     from .tap import TapGitLab
@@ -23,16 +24,11 @@ class PageStream(Stream):
     def __init__(self, tap: TapGitLab, name: str, schema: dict[str, Any] | None = None) -> None:
         super().__init__(tap, schema=schema, name=name)
         self.tap = tap
-        self._counter = super().get_record_counter()
 
     def get_records(self, context: Context | None) -> Iterable[Record]:  # noqa: ARG002
         """singer-sdk syncs streams in turn; the first turn runs them all side by side."""
         self.tap.sync_together()
         return ()
-
-    def get_record_counter(self, **_: Any) -> metrics.Counter:
-        """The counter that `write` feeds."""
-        return self._counter
 
     @property
     def full(self) -> bool:
@@ -75,11 +71,16 @@ class PageStream(Stream):
                 for path in drop:
                     for record in records:
                         _remove(record, path)
-                lines = encode_lines([r for r in map(each.transform, records) if r is not None])
+                lines = self._mapped(each, records)
             if lines:
                 self.tap.output.write_records(each.stream_alias, lines)
         counts[self.name] += len(rows)
-        self._counter.increment(len(rows))
+
+    def _mapped(self, stream_map: StreamMap, records: list[Record]) -> bytes:
+        try:
+            return encode_lines([r for r in map(stream_map.transform, records) if r is not None])
+        except Exception as error:  # noqa: BLE001 - a user's expression can raise anything
+            raise RunError(f"'stream_maps' fails on a row of '{self.name}': {error}") from None
 
     def encoded(self, rows: Sequence[Any]) -> bytes:
         """The rows as JSON lines."""

@@ -12,6 +12,7 @@ import click
 import msgspec
 from singer_sdk import Tap
 from singer_sdk.helpers.capabilities import CapabilitiesEnum, PluginCapabilities, TapCapabilities
+from singer_sdk.singerlib import Catalog
 
 from .bookmarks import Bookmarks
 from .client import Client
@@ -59,20 +60,23 @@ class TapGitLab(Tap):
         validate_config: bool = True,
         **kwargs: Any,
     ) -> None:
-        values = command.read_settings(type(self), Tap, OPTIONS, config, env=parse_env_config)
+        values = command.read_settings(type(self), OPTIONS, config, env=parse_env_config)
         self.settings = Settings.parse(values)
         if validate_config:
             self.settings.check_complete()
-        if values.pop("batch_config", None):
-            self.logger.warning("'batch_config' has no effect: the tap writes RECORD messages.")
+        for name in ("batch_config", "emit_activate_version_messages"):
+            if values.pop(name, None):
+                self.logger.warning("'%s' has no effect in this tap.", name)
         self.client = Client(self.settings.max_concurrency)
         self.output = Output(Bookmarks(state or {}))
         self._synced = False
+        self._signals = Signals(_SIGNAL_GRACE_SECONDS)
         super().__init__(config=values, state=state, message_writer=self.output, **kwargs)
+        self._signals.install()
 
     def setup_mapper(self) -> None:
         """Take over signals first, as this step may already wait on GitLab for a schema."""
-        self._signals = Signals(_SIGNAL_GRACE_SECONDS)
+        self._signals.install()
         super().setup_mapper()
 
     def discover_streams(self) -> Sequence[PageStream]:
@@ -98,6 +102,7 @@ class TapGitLab(Tap):
             return
         self._synced = True
         self.output.trial = any(s.ABORT_AT_RECORD_COUNT is not None for s in self.selected)
+        self.output.write_state()
         for stream in self.selected:
             stream.write_schema()
         with self.report.showing() as show_progress, closing(self.client):
@@ -112,11 +117,16 @@ class TapGitLab(Tap):
 
     async def _supervise(self, show_progress: Callable[[], None]) -> None:
         reading = asyncio.create_task(self._read())
-        while not (await asyncio.wait([reading], timeout=_TICK_SECONDS))[0]:
-            self._signals.check()
-            self.output.check_reader()
-            self.output.checkpoint()
-            show_progress()
+        try:
+            while not (await asyncio.wait([reading], timeout=_TICK_SECONDS))[0]:
+                self._signals.check()
+                self.output.check_reader()
+                self.output.checkpoint()
+                show_progress()
+        except RunError:
+            reading.cancel()
+            await asyncio.gather(reading, return_exceptions=True)
+            raise
         await reading
         show_progress()
 
@@ -148,9 +158,16 @@ class TapGitLab(Tap):
             config=config.config,
             parse_env_config=config.parse_env,
             state=saved,
-            catalog=_last_object(catalog, "catalog"),
+            catalog=_catalog(catalog) if catalog else None,
         )
-        tap.sync_all()
+        # sync_all() gives the same output, but logs each stream as if it ran alone.
+        tap.sync_together()
+
+
+def _catalog(file: IO[str]) -> Catalog:
+    with suppress(LookupError, TypeError, AttributeError, ValueError):
+        return Catalog.from_dict({"streams": (_last_object(file, "catalog") or {})["streams"]})
+    raise RunError("The --catalog file is not a Singer catalog. Make one with --discover.")
 
 
 def _last_object(file: IO[str] | None, what: str) -> Values | None:

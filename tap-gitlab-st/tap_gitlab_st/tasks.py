@@ -12,14 +12,25 @@ async def together(jobs: Iterable[Awaitable[object]], limit: int) -> None:
     Pass a generator, so that a job is made only when its turn comes.
     """
     waiting = iter(jobs)
+    failures: list[Exception] = []
 
     async def work() -> None:
-        for job in waiting:
-            await job
+        try:
+            for job in waiting:
+                await job
+        except Exception as error:  # noqa: BLE001 - raised below
+            failures.append(error)
+            stop()
 
+    def stop() -> None:
+        for worker in workers:
+            worker.cancel()
+
+    # A TaskGroup would do, but it drops a cancellation that arrives along with a failure.
+    workers = [asyncio.create_task(work()) for _ in range(max(limit, 1))]
     try:
-        async with asyncio.TaskGroup() as group:
-            for _ in range(limit):
-                group.create_task(work())
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None
+        await asyncio.wait(workers)
+    finally:
+        stop()
+    if failures:
+        raise failures[0]

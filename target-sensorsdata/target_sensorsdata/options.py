@@ -60,7 +60,9 @@ def _ledger(value: Any) -> str:
 def _streams(value: Any) -> list[str]:
     """Unlike group paths, stream names may hold spaces."""
     plain = isinstance(value, str) and not value.lstrip().startswith("[")
-    return list(NAMES.parse(value.split(",") if plain else value))
+    return list(
+        NAMES.parse([name for name in value.split(",") if name.strip()] if plain else value)
+    )
 
 
 _ZONE = Kind(("string",), "an IANA zone name, such as Asia/Shanghai or UTC", _zone)
@@ -158,14 +160,16 @@ class Rules:
         choice(*dict.fromkeys(name for names in OPERATIONS.values() for name in names)),
         "What to do. Default: `track` for events, else `set`.",
     )
-    event_name: str | None = option(TEXT, "A name or a template.")
+    event_name: str | None = option(TEXT, "A name or a template.", template=True)
     event_key: Sequence[str] = option(
         NAMES, "Columns that identify an event whose time or user may be edited later.", ()
     )
     time_column: str | None = option(TEXT, "The event's time: a column, or `current_time()`.")
     time_format: str | None = option(TEXT, "A Java pattern for `time_column`.")
     time_free: bool = option(BOOLEAN, "Have the server accept events of any age.", default=False)
-    distinct_id_column: str | None = option(TEXT, "The user's id: a column or a template.")
+    distinct_id_column: str | None = option(
+        TEXT, "The user's id: a column or a template.", template=True
+    )
     distinct_id_by_identities: bool = option(
         BOOLEAN, "Take a blank distinct id from the identities.", default=False
     )
@@ -181,7 +185,9 @@ class Rules:
     )
     detail_id_column: str | None = option(TEXT, "The detail's id.")
     item_id_column: str | None = option(TEXT, "The item's id.")
-    item_type_column: str | None = option(TEXT, "The item's type: a column or a template.")
+    item_type_column: str | None = option(
+        TEXT, "The item's type: a column or a template.", template=True
+    )
     parallelism: int | None = option(integer(1), "Accepted; see `max_concurrency`.")
 
 
@@ -192,7 +198,7 @@ class Field:
     source: str | None = option(TEXT, "A column, or `*` for every plain one.")
     value: Any = option(Kind(("string",), "a value", unescaped), "A constant or a template.")
     hours_between: Sequence[str] = option(NAMES, "Two time columns, the earlier first.", ())
-    target: str | None = option(TEXT, "The name to send. Default: `source`.")
+    target: str | None = option(TEXT, "The name to send. Default: `source`.", template=True)
     type: str | None = option(TEXT, "A type, with a pattern for times. Default: the SCHEMA's.")
     when: Values | None = option(OBJECT, "Only for rows that match these conditions.")
 

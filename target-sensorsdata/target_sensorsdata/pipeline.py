@@ -11,7 +11,7 @@ from operator import itemgetter
 from .delivery.consumers import destination_of
 from .delivery.courier import Courier
 from .delivery.stores import store_for
-from .kit.errors import TOO_DEEP, ConfigError, RunError, within
+from .kit.errors import ConfigError, RunError, shorten, within
 from .kit.options import Values
 from .mapping.mapper import Mapper, Namespaces, Parcel
 from .mapping.schema import Schema
@@ -48,6 +48,20 @@ class Rows:
     positions: list[int] = field(default_factory=list)
 
 
+def _transformed(table: Table, transform: Callable[[Values], Values | None]) -> Table:
+    result = Table([], [], table.failures)
+    for index, row in enumerate(table.rows):
+        try:
+            mapped = transform(dict(row))
+        except Exception as error:  # noqa: BLE001 - a user's expression can raise anything
+            table.fail(index, "stream_maps", shorten(str(error)))
+            continue
+        if mapped is not None:
+            result.rows.append(mapped)
+            result.positions.append(table.positions[index])
+    return result
+
+
 class Pipeline:
     """One run's mappings, delivery and counts."""
 
@@ -63,6 +77,7 @@ class Pipeline:
         self._namespaces = Namespaces()
         self._only_stream: str | None = None
         self._warned_of_repeats = False
+        self._lenient = all(m.recipe.style.skip_error_record for m in mappings)
         self._rejections = 0
         self._loaded = 0
 
@@ -147,10 +162,9 @@ class Pipeline:
         fatal: dict[int, str],
     ) -> None:
         counts = self.counts[stream.name]
-        table = Table(batch.rows, batch.positions, {})
+        table = Table(batch.rows, batch.positions, skipped if self._lenient else fatal)
         if stream.transform:
-            mapped = [stream.transform(dict(row)) for row in batch.rows]
-            table = Table(mapped, batch.positions, {}).where([row is not None for row in mapped])  # type: ignore[arg-type]
+            table = _transformed(table, stream.transform)
         counts["read"] += len(batch.rows)
         if not stream.mappers and table:
             counts["skipped"] += len(table)
@@ -160,14 +174,11 @@ class Pipeline:
             table.failures = skipped if mapping.recipe.style.skip_error_record else fatal
             chosen = mapper.select(table)
             if chosen:
-                try:
-                    parcels[mapping.route] += mapper.parcels(chosen)
-                except RecursionError:
-                    raise RecordError(f"A row of stream '{stream.name}' {TOO_DEEP}.") from None
+                parcels[mapping.route] += mapper.parcels(chosen)
                 used.update(chosen.positions)
             counts["cut"] += chosen.strings_cut
             chosen.strings_cut = 0
-        rejected = skipped.keys() & table.positions if skipped else set()
+        rejected = skipped.keys() & batch.positions if skipped else set()
         counts["rejected"] += len(rejected)
         counts["filtered"] += len(batch.rows) - len(used | rejected if rejected else used)
 

@@ -70,7 +70,7 @@ class Settings:
 def preset_mappings(name: str) -> list[Values]:
     """A preset, as the `mappings` that a user could have written."""
     text = (resources.files(__package__) / f"preset_{name}.yml").read_bytes()
-    return list(yaml.load(text, yaml.CSafeLoader)["mappings"])
+    return list(yaml.safe_load(text)["mappings"])
 
 
 def _route(values: Values) -> Route:

@@ -56,7 +56,7 @@ class TargetSensorsData(Target):
     def __init__(
         self, *, config: Values | None = None, parse_env_config: bool = False, **kwargs: Any
     ) -> None:
-        values = command.read_settings(type(self), Target, OPTIONS, config, env=parse_env_config)
+        values = command.read_settings(type(self), OPTIONS, config, env=parse_env_config)
         settings = Settings.parse(values)
         zones = sorted({mapping.recipe.style.timezone for mapping in settings.mappings})
         self.logger.info(
@@ -67,6 +67,7 @@ class TargetSensorsData(Target):
         super().__init__(config=values, message_reader=reader, **kwargs)
         one_request = (settings.run.connect_timeout_ms + settings.run.socket_timeout_ms) / 1000
         signals = Signals(one_request + _SIGNAL_GRACE_SECONDS)
+        signals.install()
         self._loader = reader.loader = Loader(settings, self.mapper, signals.check)
 
     def process_endofpipe(self) -> None:

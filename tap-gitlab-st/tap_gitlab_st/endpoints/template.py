@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, quote, quote_plus, urlencode, urlsplit
 from ..client import Request
 from ..codec import decode, encode
 from ..kit.errors import ConfigError
+from ..kit.options import MELTANO_HINT
 from ..options import Paging
 from ..settings import EndpointSettings
 
@@ -98,14 +99,18 @@ class Template:
     def _check(self) -> None:
         if self._placeholder.search(urlsplit(self._url).netloc):
             raise ConfigError("'url' cannot have a placeholder in its host.")
+        sample = self.request(1)
         if self.paging and not self.paging.use_placeholder_replacement:
-            sample = self.request(1)
             texts = [sample.url, *dict(parse_qsl(sample.query)).values(), *sample.headers.values()]
             if any(map(self._placeholder.search, [*texts, (sample.body or b"").decode()])):
                 raise ConfigError(
                     f"The request has a placeholder for '{self.field}'. "
                     "Set 'use_placeholder_replacement' to true."
                 )
+        is_json = "json" in sample.headers.get("content-type", "")
+        body = (sample.body or b"").decode()
+        if is_json and body.startswith(("{", "[")) and _json_body(body) is None:
+            raise ConfigError(f"'body' is not valid JSON. {MELTANO_HINT}")
 
 
 class _Filling:

@@ -16,12 +16,21 @@ import click
 import dotenv
 from singer_sdk import PluginBase
 from singer_sdk.exceptions import MapExpressionError, StreamMapConfigError
+from singer_sdk.helpers import capabilities
 
 from . import secrets
 from .errors import TOO_DEEP, ConfigError, RunError, os_errors, within
 from .options import Option, Values, clean, options_from_schema
 
 _JOB_SUFFIXES = {".conf", ".config", ".hocon", ".template"}
+# Settings of capabilities that the plugins may lack, and that Meltano users still pass.
+_SDK_EXTRAS = (
+    capabilities.BATCH_CONFIG,
+    capabilities.EMIT_ACTIVATE_VERSION_CONFIG,
+    capabilities.ACTIVATE_VERSION_CONFIG,
+    capabilities.TARGET_HARD_DELETE_CONFIG,
+    capabilities.TARGET_VALIDATE_RECORDS_CONFIG,
+)
 
 
 def read_configs(paths: Iterable[str], job_reader: str) -> Values:
@@ -70,21 +79,17 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> Values:
 
 
 def read_settings(
-    plugin: type[PluginBase],
-    base: type[PluginBase],
-    options: dict[str, Option],
-    config: Values | None,
-    *,
-    env: bool,
+    plugin: type[PluginBase], options: dict[str, Option], config: Values | None, *, env: bool
 ) -> Values:
-    """Clean a config, allowing for the settings that singer-sdk gives the `base` class."""
+    """Clean a config, which may also hold singer-sdk's own settings."""
     secrets.guard_logs()
-    sdk_schema: Values = {"properties": {}}
-    base.append_builtin_config(sdk_schema)
+    sdk_schema: Values = {
+        "properties": {n: e for s in _SDK_EXTRAS for n, e in s["properties"].items()}
+    }
+    plugin.append_builtin_config(sdk_schema)
     known = options_from_schema(sdk_schema) | options
-    return clean(config or {}, known) | (
-        clean(_from_environment(plugin, known), known) if env else {}
-    )
+    from_environment = _from_environment(plugin, known) if env else {}
+    return clean(config or {}, known) | clean(from_environment, known)
 
 
 def _from_environment(plugin: type[PluginBase], options: dict[str, Option]) -> Values:
@@ -93,7 +98,7 @@ def _from_environment(plugin: type[PluginBase], options: dict[str, Option]) -> V
     variables = {**file, **os.environ}
     prefix = plugin.name.upper().replace("-", "_")
     names = (alias for name, found in options.items() for alias in (name, *found.aliases))
-    return {name: variables.get(f"{prefix}_{name.upper()}") for name in names}
+    return {name: variables.get(f"{prefix}_{name.upper()}") or None for name in names}
 
 
 def distribution(name: str) -> str:
@@ -119,6 +124,8 @@ def run(plugin: type[PluginBase]) -> NoReturn:
         code = error.exit_code
     except (MapExpressionError, StreamMapConfigError) as error:
         plugin.logger.error("'stream_maps': %s", error)  # noqa: TRY400
+    except RecursionError:
+        plugin.logger.error("A row %s.", TOO_DEEP)  # noqa: TRY400
     except Exception:
         plugin.logger.exception("This is a bug. Please report it with these lines.")
     if code:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from . import secrets
-from .errors import ConfigError, suggest
+from .errors import ConfigError, suggest, within
 
 T = TypeVar("T")
 Values = dict[str, Any]
@@ -45,6 +45,8 @@ class Option:
     default: Any = None
     secret: bool = False
     aliases: tuple[str, ...] = ()
+    template: bool = False
+    """Empty text is then what Meltano left of a placeholder, not a setting left out."""
 
 
 def as_text(value: Any) -> str:
@@ -82,7 +84,9 @@ def _names(value: Any) -> list[str]:
         listed = value.lstrip().startswith("[")
         value = json.loads(value) if listed else value.replace(",", " ").split()
     items = value if isinstance(value, list) else [value]
-    return [name for item in items if (name := unescaped(as_text(item)).strip())]
+    if None in items or "" in items:
+        raise ConfigError(f"A list of names has an empty one. {MELTANO_HINT}")
+    return [unescaped(as_text(item)).strip() for item in items]
 
 
 def _url(value: Any) -> str:
@@ -161,20 +165,32 @@ def clean(raw: Any, options: Mapping[str, Option]) -> Values:
         raise ConfigError("Expected an object of settings.")
     main = {alias: name for name, found in options.items() for alias in (name, *found.aliases)}
     values: Values = {}
-    for given, value in raw.items():
+    for given, value in _nested(raw).items():
         if given not in main:
             raise ConfigError(f"Unknown setting '{given}'.{suggest(given, main)}")
+        name = main[given]
+        if value == "" and options[name].template:
+            raise ConfigError(f"'{given}' is empty. {MELTANO_HINT}")
         if value is None or (isinstance(value, str) and not value.strip()):
             continue
-        name = main[given]
         parsed = _parse(given, value, options[name])
         if values.setdefault(name, parsed) != parsed:
             raise ConfigError(f"'{given}' is another name for '{name}'. Give only one.")
     return values
 
 
+def _nested(raw: Mapping[str, Any]) -> Values:
+    """Read `schema.fields`, as SeaTunnel's pages write it, as `fields` inside `schema`."""
+    values = dict(raw)
+    for key in raw:
+        outer, dot, inner = key.partition(".")
+        if dot and isinstance(values.get(outer, {}), dict):
+            values[outer] = {**values.get(outer, {}), inner: values.pop(key)}
+    return values
+
+
 def _parse(name: str, value: Any, declared: Option) -> Any:
-    with suppress(ValueError, TypeError, KeyError):
+    with suppress(ValueError, TypeError, KeyError), within(f"'{name}'"):
         return declared.kind.parse(value)
     # The value stays out of the message: it may be a secret in the wrong place.
     raise ConfigError(f"'{name}' must be {declared.kind.expected}.")

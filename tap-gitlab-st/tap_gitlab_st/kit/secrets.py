@@ -12,7 +12,7 @@ MASK = "***"
 # Masking a shorter value would garble ordinary words.
 _SHORTEST = 6
 _SECRET_NAME = re.compile(
-    r"token|secret|passw|auth(?!or(?!iz))|key|cookie|session|sig", re.IGNORECASE
+    r"token|secret|passw|auth(?!or(?!iz))|key|cookie|session|signature", re.IGNORECASE
 )
 _IN_QUERY = re.compile(r"((?:token|password|secret)=)([^&\s'\"#]+)", re.IGNORECASE)
 _IN_USERINFO = re.compile(r"(://[^/\s:@]*:)(\S+)(?=@)")

@@ -25,6 +25,9 @@ class Signals:
     def __init__(self, grace: float) -> None:
         self._received = 0
         self._grace = grace
+
+    def install(self) -> None:
+        """Call after singer-sdk has set its own."""
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, self._receive)

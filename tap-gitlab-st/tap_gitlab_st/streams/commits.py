@@ -89,7 +89,8 @@ class Commits(StreamTaker):
         # An empty range means that a force-push has done away with the old head.
         if saved.default != heads[0] and not await advance(heads[0], 1):
             saved.default = ""
-            await advance(heads[0], 1)
+            if not await advance(heads[0], 1):
+                return  # the new head is gone too; the next run will see its successor
         known = set(saved.others.split())
         moved = [head for head in heads[1:] if head[:_SHORT] not in known]
         history.written = set()

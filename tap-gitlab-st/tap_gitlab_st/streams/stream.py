@@ -52,8 +52,12 @@ class BuiltInStream(PageStream):
 
     @cached_property
     def fields(self) -> Sequence[str]:
-        """The selected top-level fields."""
-        return [name for name in self.schema["properties"] if self.mask["properties", name]]
+        """The top-level fields that the catalog has and selects."""
+        known = {
+            *(self.effective_schema.get("properties") or self.schema["properties"]),
+            *self.spec.keys,
+        }
+        return [n for n in self.schema["properties"] if n in known and self.mask["properties", n]]
 
     @cached_property
     def nested_deselected(self) -> list[tuple[str, ...]]:

@@ -49,8 +49,9 @@ class ConsoleConsumer(Consumer):
     def send(self, records: Sequence[bytes], *, instant: bool) -> int:  # noqa: ARG002
         """One record per line."""
         with os_errors("write to standard error"):
-            sys.stderr.write(secrets.mask(b"\n".join(records).decode()) + "\n")
-            sys.stderr.flush()
+            # Bytes, as the locale's encoding might not hold the text.
+            sys.stderr.buffer.write(secrets.mask(b"\n".join(records).decode()).encode() + b"\n")
+            sys.stderr.buffer.flush()
         return 0
 
 

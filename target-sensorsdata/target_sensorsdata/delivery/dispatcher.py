@@ -158,7 +158,7 @@ class Dispatcher:
     def _seal(self, lane: int) -> None:
         with self._work:
             if batch := self._open.pop(lane, None):
-                self._ready.append(batch)
+                self._ready.insert(0 if lane == _INSTANT_EVENTS else len(self._ready), batch)
                 self._held += len(batch.parcels)
                 self._held_bytes += batch.size
                 self._work.notify()

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Iterable
+from collections import deque
 from typing import Any
 
 from ..kit.errors import RunError
@@ -32,6 +32,8 @@ class Ledger:
         self._store = store
         self._lock = threading.Lock()
         self._pending: set[bytes] = set()
+        self._claims: deque[tuple[int, tuple[bytes, ...]]] = deque()
+        self._serials = itertools.count()
         self._accepted: list[list[bytes]] = []
         # To resend, look only at what this run has sent.
         self._tables = [f"{SENT}_run", SENT] if resend else [SENT]
@@ -52,7 +54,9 @@ class Ledger:
             if not versions:
                 run(f"INSERT INTO {SENT}_format VALUES ({FORMAT_VERSION})")
                 run(f"CREATE TABLE {SENT} {keys}")
-                run(f"CREATE TABLE {SENT}_claims (seat INTEGER PRIMARY KEY, events {store.blob})")
+                run(
+                    f"CREATE TABLE {SENT}_claims (seat INTEGER, serial BIGINT, events {store.blob})"
+                )
             elif versions != [FORMAT_VERSION]:
                 raise RunError(
                     f"The ledger {store} has format version {versions[0]}, and this release "
@@ -63,7 +67,7 @@ class Ledger:
             self._seat = next(seat for seat in itertools.count(1) if store.take_seat(seat))
             # Both writes come before any send, so a ledger that cannot be written shows now.
             run(f"DELETE FROM {SENT} WHERE event = :event", event=b"")
-            self._post_claims(())
+            self._drop_claims(self._seat)
 
     def claim(self, keys: list[bytes]) -> set[bytes] | None:
         """The keys that are this run's to send; None while another run is sending any of them."""
@@ -76,7 +80,7 @@ class Ledger:
                 return None
             if new:
                 self._pending |= new
-                self._post_claims(self._pending)
+                self._post_claim(new)
             return new
 
     def _recorded(self, keys: list[bytes]) -> list[bytes]:
@@ -106,7 +110,8 @@ class Ledger:
             del self._accepted[: len(waiting)]
             self._pending.difference_update(together)
             if not self._pending:
-                self._post_claims(())
+                self._drop_claims(self._seat)
+                self._claims.clear()
 
     def close(self) -> None:
         """Give up the seat, and with it any claims."""
@@ -116,21 +121,27 @@ class Ledger:
     def _each(self, sql: str, keys: list[bytes]) -> list[tuple[Any, ...]]:
         return self._store.execute(_EACH + sql, keys=b"".join(keys), last=len(keys) - 1)
 
-    def _post_claims(self, keys: Iterable[bytes]) -> None:
-        self._store.execute(
-            f"INSERT INTO {SENT}_claims VALUES (:seat, :events) "
-            "ON CONFLICT (seat) DO UPDATE SET events = excluded.events",
-            seat=self._seat,
-            events=b"".join(keys),
-        )
+    def _post_claim(self, keys: set[bytes]) -> None:
+        """Add a claim, and drop the old ones that are all recorded."""
+        settled = None
+        while self._claims and self._pending.isdisjoint(self._claims[0][1]):
+            settled = self._claims.popleft()[0]
+        if settled is not None:
+            self._drop_claims(self._seat, settled)
+        self._claims.append((serial := next(self._serials), tuple(keys)))
+        insert = f"INSERT INTO {SENT}_claims VALUES (:seat, :serial, :events)"
+        self._store.execute(insert, seat=self._seat, serial=serial, events=b"".join(keys))
+
+    def _drop_claims(self, seat: int, up_to: int = 2**62) -> None:
+        delete = f"DELETE FROM {SENT}_claims WHERE seat = :seat AND serial <= :serial"
+        self._store.execute(delete, seat=seat, serial=up_to)
 
     def _claimed_by_others(self) -> list[bytes]:
-        claimed = []
         others = f"SELECT seat, events FROM {SENT}_claims WHERE seat <> :seat"
-        for seat, events in self._store.execute(others, seat=self._seat):
-            if self._store.take_seat(seat):
-                self._store.execute(f"DELETE FROM {SENT}_claims WHERE seat = :seat", seat=seat)
-                self._store.leave_seat(seat)
-            else:
-                claimed += [events[at : at + KEY_SIZE] for at in range(0, len(events), KEY_SIZE)]
-        return claimed
+        claims = self._store.execute(others, seat=self._seat)
+        vacant = set(filter(self._store.take_seat, {seat for seat, _ in claims}))
+        for seat in vacant:
+            self._drop_claims(seat)
+            self._store.leave_seat(seat)
+        live = b"".join(events for seat, events in claims if seat not in vacant)
+        return [live[at : at + KEY_SIZE] for at in range(0, len(live), KEY_SIZE)]

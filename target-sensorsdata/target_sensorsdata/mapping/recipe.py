@@ -130,8 +130,6 @@ def _field(raw: Values, style: Style) -> Field:
         if field.target or field.type:
             raise ConfigError("The source '*' takes no 'target' or 'type'.")
         return field
-    if "target" in raw and not field.target:
-        raise ConfigError(f"'target' is empty. {MELTANO_HINT}")
     if not field.target and not field.source:
         raise ConfigError("'target' is required where there is no 'source'.")
     if field.target == "$time":

@@ -20,20 +20,16 @@ _MILLISECOND = timedelta(milliseconds=1)
 _FIRST_SECOND, _LAST_SECOND = 315_532_800, 7_258_118_400
 _YEARS = set(range(1900, 2200))
 _SEPARATORS, _ISO = slice(4, 17, 3), {"--T::", "-- ::"}
+_YEAR, _DAY, _MONTH_NAME = r"(?P<year>\d{4})", r"(?P<day>\d\d?)", "(?P<month>[a-z]{3,9})"
+_CLOCK = r"(?:T| +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)"
+_COMPACT_CLOCK = r"[T_ ](?P<hour>\d\d)(?P<minute>\d\d)(?:(?P<second>\d\d)"
 _FORMS = [
-    re.compile(
-        rf"(?P<year>\d{{4}}){day}(?:{clock}(?:[.,](?P<fraction>\d+))?)? ?(?P<offset>{OFFSET})?)?",
-        re.IGNORECASE | re.ASCII,
-    )
+    rf"(?ia){day}(?:{clock}(?:[.,](?P<fraction>\d+))?)? ?(?P<offset>{OFFSET})?)?"
     for day, clock in [
-        (
-            r"[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
-            r"(?:T| +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)",
-        ),
-        (
-            r"(?P<month>\d\d)(?P<day>\d\d)",
-            r"[T_ ](?P<hour>\d\d)(?P<minute>\d\d)(?:(?P<second>\d\d)",
-        ),
+        (rf"{_YEAR}[-/.](?P<month>\d\d?)[-/.]{_DAY}", _CLOCK),
+        (rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)", _COMPACT_CLOCK),
+        (f"{_DAY}[ -]{_MONTH_NAME}[ -]{_YEAR}", _CLOCK),
+        (f"{_MONTH_NAME} {_DAY},? {_YEAR}", _CLOCK),
     ]
 ]
 _NUMBER = re.compile(r"\d{1,30}(\.\d*)?(E\+?\d\d?)?", re.ASCII | re.IGNORECASE)
@@ -114,7 +110,7 @@ class Clock:
         if len(text) != len("yyyyMMdd") and _NUMBER.fullmatch(text):
             return _from_epoch(Decimal(text))
         for form in _FORMS:
-            if found := form.fullmatch(text):
+            if found := re.fullmatch(form, text):
                 return from_parts(found.groupdict())
         if _DAY_AND_MONTH.match(text):
             raise BadValueError(f"is ambiguous, as day or month may come first. {_PATTERN_HINT}")

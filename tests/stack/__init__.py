@@ -1,0 +1,1 @@
+"""Tests that need more than Python, or take long: `make test-all`."""

@@ -1,0 +1,77 @@
+"""The Spark writer, on real PySpark with two executor processes."""
+
+import json
+import sys
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from ..commands import ROOT, schema
+from ..samples import EVENTS, numbers, purchase
+
+
+@pytest.fixture(autouse=True)
+def on_loopback(work):
+    work.env |= {
+        "PYSPARK_PYTHON": sys.executable,
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "TZ": "Asia/Kolkata",
+    }
+
+
+def test_types_and_a_retried_task(work, sensors, postgres):
+    import pyspark  # noqa: PLC0415 - `make test` does not install it
+
+    work.env |= {"SPARK_HOME": str(Path(pyspark.__file__).parent), "SPARK_SCALA_VERSION": "2.13"}
+    fields = [{"source": "id", "target": "n"}, {"source": "*"}, {"source": "extra"}]
+    fields += [{"source": "customer.vip", "target": "vip"}, {"source": "customer"}]
+    config = EVENTS | {"server_url": sensors.server_url, "ledger": postgres}
+    config |= {"distinct_id_column": "customer.name", "property_fields": fields}
+    job = [sys.executable, str(Path(__file__).with_name("spark_job.py")), json.dumps(config)]
+    result = work.run(job, timeout=600).ok()
+
+    assert (work.folder / "task-1-1").exists()
+    assert len({path.read_text() for path in work.folder.glob("task-*")}) == 2
+    assert numbers(sensors.events) == list(range(12_000))
+    assert b"no column 'at'" in result.stdout
+    first = next(event for event in sensors.events if event["properties"]["n"] == 0)
+    assert (first["time"], first["distinct_id"]) == (1730626200007, "c0")
+    assert {k: v for k, v in first["properties"].items() if k[0] != "$"} == {
+        "n": 0,
+        "at": "2024-11-03 17:30:00.007",
+        "due": "2024-03-26 00:00:00.000",
+        "local": "2024-03-26 11:31:12.000",
+        "total": Decimal("12345678901234567890.123456789"),
+        "tags": ["a", "b"],
+        "extra": '{"k":1.5}',
+        "vip": True,
+        "customer": '{"name":"c0","vip":true}',
+    }
+
+
+def test_the_example_gives_the_track_ids_that_the_pipe_gives(work, load, sensors):
+    example = (
+        (ROOT / "examples/spark_load.py").read_text().replace("http://127.0.0.1:8106", sensors.url)
+    )
+    work.run([sys.executable, str(work.file(example, ".py"))], timeout=600).ok()
+    first = next(event for event in sensors.events if event["properties"]["order_id"] == 0)
+    row = purchase(0, "spark", user="c0", at=1711423872)
+    load(EVENTS | {"event_name": "OrderPaid", "resend": True}, schema("spark"), row).ok()
+    assert (len(sensors.events), sensors.events[-1]["_track_id"]) == (101, first["_track_id"])
+
+
+def test_parquet_batch_files(work, load, sensors):
+    import pyarrow as pa  # noqa: PLC0415
+    from pyarrow import parquet  # noqa: PLC0415
+
+    path = work.folder / "rows.parquet"
+    parquet.write_table(pa.Table.from_pylist([purchase(n)["record"] for n in range(3)]), path)
+    batch = {
+        "type": "BATCH",
+        "stream": "s",
+        "encoding": {"format": "parquet"},
+        "manifest": [path.as_uri()],
+    }
+    load(EVENTS, schema(), batch).ok()
+    assert numbers(sensors.events) == [0, 1, 2]
