@@ -6,6 +6,7 @@ import tempfile
 
 from tests.commands import Workspace
 
+from .meltano_table import meltano
 from .paths_table import other_paths
 from .peers_table import against_peers, start_up
 from .scale_table import ledger, memory
@@ -14,6 +15,7 @@ TABLES = {
     "peers": against_peers,
     "start": start_up,
     "paths": other_paths,
+    "meltano": meltano,
     "memory": memory,
     "ledger": ledger,
 }

@@ -1,43 +1,17 @@
 """The shipped meltano.yml, with a real Meltano."""
 
-import os
 from collections import Counter
 
 import pytest
-import yaml
 
-from .commands import ROOT, Workspace
+from .meltano_project import Project
 from .sandbox import TOKEN
 from .sandbox.world import HOUR
 
 
-class Project(Workspace):
-    def meltano(self, *args):
-        return self.run([str(self.binaries / "meltano"), *args], timeout=600)
-
-    def configure(self, tap=None, target=None, select=None):
-        project = yaml.safe_load((ROOT / "meltano.yml").read_text())
-        plugins = project["plugins"]
-        plugins["extractors"][0] |= {"config": tap or {}} | ({"select": select} if select else {})
-        plugins["loaders"][0]["config"] = target or {}
-        (self.folder / "meltano.yml").write_text(yaml.safe_dump(project))
-
-
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("meltano"))
-    # The installer needs the user's own cache, index settings and proxy.
-    project.env = dict(os.environ) | {
-        "MELTANO_SEND_ANONYMOUS_USAGE_STATS": "false",
-        "MELTANO_CLI_DISABLE_VERSION_CHECK": "true",
-        "NO_PROXY": "127.0.0.1",
-    }
-    project.env.pop("PYTHONDONTWRITEBYTECODE", None)
-    for name in ("tap-gitlab-st", "target-sensorsdata"):
-        (project.folder / name).symlink_to(ROOT / name)
-    project.configure()
-    project.meltano("install").ok()
-    return project
+    return Project(tmp_path_factory.mktemp("meltano"))
 
 
 @pytest.fixture

@@ -102,6 +102,9 @@ columns = st.sampled_from(["a", "b", "a.a", "a|b", "user", "at"])
 fields = st.lists(st.tuples(columns, st.sampled_from(TYPES)), max_size=3)
 
 
+FOUND_BY_FUZZING = {"distinct_id_column": "x{{a}}"}
+
+
 @st.composite
 def mappings(draw):
     kind = draw(st.sampled_from(list(OPERATIONS)))
@@ -141,6 +144,7 @@ def mappings(draw):
         st.fixed_dictionaries({}, optional={"a": values, "b": values}), min_size=1, max_size=4
     ),
 )
+@example(FOUND_BY_FUZZING, [{"a": Decimal("sNaN")}, {"a": [Decimal("Infinity")]}])
 def test_any_rows_give_records_that_the_server_accepts_or_rejections(mapping, rows):
     to = Destination("host", "default", is_dry=False)
     try:

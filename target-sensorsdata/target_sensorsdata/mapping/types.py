@@ -36,7 +36,7 @@ def to_text(value: Any) -> str:
         raise BadValueError("is not a finite number")
     try:
         data = _encode(value)
-    except TypeError:
+    except (TypeError, ValueError):
         raise BadValueError("holds NaN, broken text or something else that JSON cannot") from None
     # Dates and bytes, as Spark and Parquet give them, encode as JSON strings.
     return (data[1:-1] if data.startswith(b'"') else data).decode()
@@ -67,7 +67,7 @@ def _number(value: Any) -> Any:
             return +value  # a boolean becomes 0 or 1
     elif not isinstance(value, _FRACTIONS):
         raise BadValueError("is not a number")
-    elif math.isfinite(value):
+    elif (type(value) is float or value.is_finite()) and math.isfinite(value):  # type: ignore[union-attr]
         return value
     raise BadValueError("is not a finite number")
 
