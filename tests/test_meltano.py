@@ -61,7 +61,7 @@ def test_the_job_counts_each_event_once_over_three_runs(project, world, shop, se
 def test_escaped_dollars_arrive_intact(project, gitlab, world, shop, sensors):
     world.many("issues", shop, 3)
     tap = {
-        "url": f"{gitlab.url}/api/v4/groups/acme/issues",
+        "url": f"{gitlab.url}/api/v4/groups/acme/issues?token=SECRET-in-url",
         "format": "json",
         "params": {"page": r"\${page}", "per_page": 2},
         "pageing": {"use_placeholder_replacement": True},
@@ -75,7 +75,12 @@ def test_escaped_dollars_arrive_intact(project, gitlab, world, shop, sensors):
         "mappings": [{"event_name": r"\$AppStart"}, {"event_name": r"issue_\${state}"}],
     }
     project.configure(tap, target)
-    project.meltano("run", "tap-gitlab-st", "target-sensorsdata").ok()
+    log = (
+        project.meltano("--log-level", "debug", "run", "tap-gitlab-st", "target-sensorsdata")
+        .ok()
+        .log
+    )
+    assert "SECRET" not in log
     assert Counter(event["event"] for event in sensors.events) == {
         "$AppStart": 3,
         "issue_opened": 3,

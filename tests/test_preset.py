@@ -9,7 +9,7 @@ from datetime import datetime
 
 import pytest
 
-from .commands import ROOT
+from .commands import ROOT, record, schema, state
 from .sandbox.rows import shown
 from .sandbox.world import DAY, HOUR
 
@@ -140,6 +140,16 @@ def test_a_first_run_without_events_does_not_look_like_a_lost_ledger(
         in first.messages[-1]["bookmarks"]["issues"]["lists"]["project/issues"]["read"][0]["ids"]
     )
     work.pipe(config, preset, first.messages[-1]).ok()
+
+
+def test_resend_on_an_idle_run_starts_a_new_ledger(load):
+    resumed = state({"bookmarks": {"issues": {}}})
+    load(
+        {"preset": "gitlab"}, schema("meltano_test_stream"), record("meltano_test_stream"), resumed
+    ).ok()
+    load({"preset": "gitlab"}, resumed).failed("no ledger")
+    load({"preset": "gitlab", "resend": True}, resumed).ok()
+    assert load({"preset": "gitlab"}, resumed).ok().messages == [resumed["value"]]
 
 
 def test_the_printed_preset_is_an_ordinary_config(work, world, shop, tap_config, preset, sensors):

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-import msgspec
 from singer_sdk.exceptions import MissingKeyPropertiesError, RecordsWithoutSchemaException
 from singer_sdk.mapper import PluginMapper, RemoveRecordTransform, SameRecordTransform
 
 from .batch_files import read_batch_file
-from .kit.errors import RunError, suggest
+from .kit.errors import RunError
+from .kit.options import Values
 from .kit.signals import StoppedError
 from .lines import CHUNK, chunks
 from .mapping.happenings import NULL_KEY
@@ -46,9 +45,8 @@ class Loader:
         """`check` raises once the run must stop."""
         self._settings, self._maps, self._check = settings, maps, check
         self.pipeline = Pipeline(settings, self._tick)
-        self._states = States()
+        self._states = States(self.pipeline)
         self._inputs: dict[str, Rows] = {}
-        self._seen: set[str] = set()
         self._position = 0
         self._chunk_size = CHUNK
         self._messages: Counter[str] = Counter()
@@ -67,18 +65,11 @@ class Loader:
         """Deliver the rest and write the last state."""
         with self._closing_on_failure():
             self.pipeline.courier.drain()
-            if missing := self._missing_streams():
-                skipped = [name for name, n in self.pipeline.counts.items() if n["skipped"]]
-                raise RunError(
-                    f"'stream' names '{missing[0]}', which never came, while {', '.join(skipped)} "
-                    f"had no mapping.{suggest(missing[0], skipped)} State was held back, so "
-                    "nothing is lost. Correct 'stream' and run again."
-                )
+            self._states.check_none_held()
             self._tick()
         self._close()
-        if self._settings.run.preset and self._seen & {"pipelines", "pipelines_extended"} == {
-            "pipelines"
-        }:
+        seen = self.pipeline.streams
+        if self._settings.run.preset and "pipelines" in seen and "pipelines_extended" not in seen:
             logger.warning(
                 "No pipeline events were sent, as 'pipelines' lacks their times and users. Set "
                 "the tap's 'streams' to default,pipelines_extended."
@@ -102,29 +93,13 @@ class Loader:
     def _close(self) -> None:
         try:
             self.pipeline.courier.close()
-            self._write_state()
+            self._states.write_due()
         finally:
             self.pipeline.summarise()
 
     def _tick(self) -> None:
         self._check()
-        self._write_state()
-
-    def _write_state(self) -> None:
-        due = self._states.advance(self.pipeline.settled)
-        if due and not self._settings.is_dry and not self._missing_streams():
-            if self._settings.run.preset and self._position:
-                # The run that resumes from this state will look for the ledger.
-                self.pipeline.courier.open_ledger()
-            self._states.write()
-
-    def _missing_streams(self) -> list[str]:
-        """Named streams that have not come while another is skipped, which suggests a typo."""
-        own = (m.recipe.rules.stream for m in self._settings.mappings if not m.from_preset)
-        missing = [name for names in own for name in names if name not in {*self._seen, "*"}]
-        return (
-            missing if missing and any(n["skipped"] for n in self.pipeline.counts.values()) else []
-        )
+        self._states.write_due()
 
     def _take(self, messages: list[Message]) -> None:
         own_rejects, inputs = self.pipeline.rejects.run_id, self._inputs
@@ -139,7 +114,7 @@ class Loader:
                     self._position += 1
             elif kind == "STATE" and len(message.value):
                 self._messages[kind] += 1
-                self._state(message.value)
+                self._states.add(self._position, message.value)
             else:
                 self._messages[kind] += 1
                 self._other(kind, message)
@@ -153,20 +128,6 @@ class Loader:
         self.pipeline.load(batches, self._position)
         for batch in batches:
             batch.rows, batch.positions = [], []
-
-    def _state(self, value: msgspec.Raw) -> None:
-        run, store = self._settings.run, self.pipeline.courier.store
-        if not self._position and run.preset and store and not run.resend:
-            saved = json.loads(bytes(value))
-            with store.errors():
-                lost = isinstance(saved, dict) and saved.get("bookmarks") and not store.exists()
-            if lost:
-                raise RunError(
-                    f"The tap continues from saved state, but there is no ledger at {store}, so "
-                    "old events would be counted again. Restore it, and point 'ledger' at lasting "
-                    "storage or PostgreSQL. To go on without it, set 'resend' to true for one run."
-                )
-        self._states.add(self._position, value)
 
     def _other(self, kind: str, message: Message) -> None:
         known = self._inputs.get(message.stream or "")
@@ -183,15 +144,18 @@ class Loader:
             raise NoSchemaError(f"Stream '{message.stream}' has a {kind} before its SCHEMA.")
         elif kind == "BATCH" and known and message.encoding and message.manifest is not None:
             for url in message.manifest:
-                for known.rows in read_batch_file(url, message.encoding):
-                    known.positions = list(range(self._position, self._position + len(known.rows)))
-                    self._position += len(known.rows)
-                    self._load()
-                    self.pipeline.courier.poll()
+                self._batch_file(known, url, message.encoding)
         elif kind in {"SCHEMA", "RECORD", "STATE", "BATCH"}:
             raise RunError(f"A {kind} message lacks a part that Singer requires. Check the tap.")
         else:
             raise RunError(f"Unknown message type '{message.type[:50]}'. Check the tap.")
+
+    def _batch_file(self, batch: Rows, url: str, encoding: Values) -> None:
+        for rows in read_batch_file(url, encoding):
+            start, self._position = self._position, self._position + len(rows)
+            batch.rows, batch.positions = rows, list(range(start, self._position))
+            self._load()
+            self.pipeline.courier.poll()
 
     def _bind(self, origin: Origin) -> Iterator[Stream]:
         if origin.name == _MELTANO_TEST_STREAM:
@@ -201,7 +165,6 @@ class Loader:
         self._maps.register_raw_stream_schema(origin.name, schema, origin.keys)
         for each in self._maps.stream_maps[origin.name]:
             if not isinstance(each, RemoveRecordTransform):
-                self._seen.add(each.stream_alias)
                 keys = each.transformed_key_properties or []
                 stream = self.pipeline.bind(each.stream_alias, each.transformed_schema, keys)
                 plain = isinstance(each, SameRecordTransform) and not each.flattening_enabled

@@ -74,6 +74,7 @@ class Pipeline:
         self.courier = Courier(run, (mapping.route for mapping in mappings), store, waiting)
         self.rejects = Rejects(run.rejected_path)
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
+        self.streams: set[str] = set()
         self._namespaces = Namespaces()
         self._only_stream: str | None = None
         self._warned_of_repeats = False
@@ -88,6 +89,7 @@ class Pipeline:
 
     def bind(self, name: str, schema: Values, keys: Sequence[str]) -> Stream:
         """Check the mappings that read this stream against its schema."""
+        self.streams.add(name)
         mappers = []
         for mapping in self.settings.mappings:
             if self._reads(mapping, name):

@@ -27,10 +27,11 @@ EVERYONE: tuple[Any, ...] = ("*",)
 
 # Leaves room for base64 and URL-encoding in a request of 1 MB.
 LARGEST_RECORD = 700_000
-_ID_OPTIONS = {
-    "item_id": "item_id_column",
-    "id": "detail_id_column",
-    "original_id": "original_id_column",
+# The one id that some records have besides the user's: its field, and the option that fills it.
+_IDS = {
+    "items": ("item_id", "item_id_column"),
+    "details": ("id", "detail_id_column"),
+    "signup": ("original_id", "original_id_column"),
 }
 
 
@@ -65,13 +66,16 @@ class Mapper:
         self._projects = namespaces[to, "projects"]
         self._check_names(namespaces[to, "properties", kind, kind == "details" and rules.schema])
 
-        self._ids = {}
-        used = {"item_id": kind == "items", "id": kind == "details"}
-        for field, option in _ID_OPTIONS.items():
-            if used.get(field, recipe.operation == "signup"):
-                with within(f"'{option}'"):
-                    text = getattr(rules, option)
-                    self._ids[field] = (text, sources.column_or_template(text, schema))
+        self._unsets_nulls = rules.null_as_profile_unset and (kind, recipe.operation) == (
+            "users",
+            "set",
+        )
+        self._id: tuple[str, str, sources.Source] | None = None
+        if found := _IDS.get(kind) or _IDS.get(recipe.operation):
+            field, option = found
+            with within(f"'{option}'"):
+                text = getattr(rules, option)
+                self._id = (field, text, sources.column_or_template(text, schema))
         self._item_type = None
         if kind == "items":
             with within("'item_type_column' (put a constant in single quotes)"):
@@ -114,12 +118,7 @@ class Mapper:
         owners = self._owners(head, people, size)
         stream = repeat(self._stream)
         parcels = list(zip(table.positions, records, keys, owners, instant, stream, strict=False))
-        if (
-            people
-            and recipe.rules.null_as_profile_unset
-            and recipe.rules.record_type == "users"
-            and recipe.operation == "set"
-        ):
+        if people and self._unsets_nulls:
             parcels += self._unsets(table, head, people, parcels)
         return parcels
 
@@ -134,10 +133,10 @@ class Mapper:
             label = str(self._recipe.rules.item_type_column)
             types = table.convert(self._item_type.read(table), self._names.admit, label)
             head["item_type"] = table.require(types, label, "the item's type is blank")
-        for field, (label, source) in self._ids.items():
-            head[field] = table.require(
-                names.ids(table, source.read(table), label), label, "the id is blank"
-            )
+        if self._id:
+            field, label, source = self._id
+            ids = names.ids(table, source.read(table), label)
+            head[field] = table.require(ids, label, "the id is blank")
         for target, field in ENVELOPE.items():
             if target in properties:
                 head[field] = [text or None for text in properties.pop(target)]
