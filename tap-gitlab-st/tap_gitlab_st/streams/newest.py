@@ -46,11 +46,10 @@ async def newest_first(feed: Feed) -> None:
         reply, rows = await feed.get(paginator.current_value)
         paginator.turn(reply, len(rows))
         await feed.give(rows, paused.top if paused else DAWN)
-        times = [time for row in rows if (time := feed.time_of(row)) is not None]
         for time in map(feed.time_of, filter(_is_going, rows)):
             if time is not None and time >= floor:
                 top = min(top, time - MINUTE)
-        oldest = times[-1] if times else FOREVER
+        oldest = next(filter(None, map(feed.time_of, reversed(rows))), FOREVER)
         if paused:
             if oldest < paused.top or paginator.finished:
                 paginator, paused = NextPagePaginator(paused.query), None
