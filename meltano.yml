@@ -1,5 +1,4 @@
-# Set TAP_GITLAB_ST_ACCESS_TOKEN, TAP_GITLAB_ST_GROUPS and TARGET_SENSORSDATA_SERVER_URL (and
-# TAP_GITLAB_ST_API_URL for a self-managed GitLab), then: meltano install && meltano run gitlab-analytics
+# The README says how to run the job. The two lists of settings come from `make generated`.
 requires_meltano: '>=4'
 default_environment: prod
 environments:
@@ -22,7 +21,6 @@ plugins:
     executable: tap-gitlab-st
     capabilities: [catalog, discover, state, about, stream-maps, schema-flattening, structured-logging]
     settings:
-    # begin tap settings (make generated)
     - {name: retry, kind: integer}
     - {name: retry_backoff_multiplier_ms, kind: integer}
     - {name: retry_backoff_max_ms, kind: integer}
@@ -73,7 +71,6 @@ plugins:
     - {name: stream_map_config, kind: object}
     - {name: flattening_enabled, kind: boolean}
     - {name: flattening_max_depth, kind: integer}
-    # end tap settings
   - name: tap-gitlab-analytics
     inherit_from: tap-gitlab-st
     config:
@@ -85,7 +82,6 @@ plugins:
     executable: target-sensorsdata
     capabilities: [about, batch, stream-maps, schema-flattening, structured-logging]
     settings:
-    # begin target settings (make generated)
     - {name: server_url, kind: string, sensitive: true}
     - {name: consumer, kind: string}
     - {name: output_path, kind: string}
@@ -136,7 +132,6 @@ plugins:
     - {name: stream_map_config, kind: object}
     - {name: flattening_enabled, kind: boolean}
     - {name: flattening_max_depth, kind: integer}
-    # end target settings
   - name: target-sensorsdata-analytics
     inherit_from: target-sensorsdata
     config:

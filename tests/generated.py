@@ -9,7 +9,7 @@ from tap_gitlab_st.kit.options import options_of
 from target_sensorsdata import options as target
 from target_sensorsdata.settings import preset_mappings
 
-from .commands import ROOT
+from .commands import ROOT, TAP, TARGET
 
 SDK_SETTINGS = {
     "stream_maps": "object",
@@ -67,8 +67,8 @@ def tracking_plan():
 
 PARTS = {
     "meltano.yml": {
-        "tap settings": meltano_settings(tap.OPTIONS),
-        "target settings": meltano_settings(target.OPTIONS),
+        TAP: meltano_settings(tap.OPTIONS),
+        TARGET: meltano_settings(target.OPTIONS),
     },
     "docs/tap.md": {
         "connection settings": settings_table(tap.Access, tap.Run),
@@ -86,14 +86,14 @@ PARTS = {
 
 
 def fresh(name):
-    """A file's text, with what lies between its `begin` and `end` marks written anew."""
+    """A file's text, with each generated part written anew."""
     text = (ROOT / name).read_text()
     for mark, lines in PARTS[name].items():
-        found = re.search(
-            rf"^( *)\S+ begin {mark}.*\n((?s:.*?)) *\S+ end {mark}", text, re.MULTILINE
-        )
-        body = "".join(f"{found[1]}{line}".rstrip() + "\n" for line in lines)
-        text = text[: found.start(2)] + body + text[found.end(2) :]
+        place, indent = rf"<!-- begin {mark} -->\n(.*?)<!-- end", ""
+        if name == "meltano.yml":  # Meltano drops comments when it rewrites the file
+            place, indent = rf"executable: {mark}\n.*?settings:\n((?:    - [^\n]*\n)*)", "    "
+        start, end = re.search(place, text, re.DOTALL).span(1)
+        text = text[:start] + "".join(f"{indent}{line}\n" for line in lines) + text[end:]
     return text
 
 

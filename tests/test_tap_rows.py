@@ -17,6 +17,13 @@ def test_text_is_the_default_format(read):
     assert result.schemas["things"]["key_properties"] == []
 
 
+def test_an_html_file_is_text_but_a_login_page_is_not(read):
+    page = b"<html>Hello</html>"
+    rows = read(Response(page, headers={"Content-Type": "text/plain"})).ok().rows["things"]
+    assert rows == [{"content": "<html>Hello</html>"}]
+    read(Response(page, headers={"Content-Type": "text/html"}), retry=0).failed("login page")
+
+
 def test_multi_lines_give_a_record_per_line(read):
     reply = Response('{"id": 1}\r\n\r\n{"id": 2, "t": "a\u2028b"}\n'.encode())
     assert read(reply, enable_multi_lines=True).ok().rows["things"] == [

@@ -83,9 +83,10 @@ class Reply(requests.Response):
     @property
     def is_web_page(self) -> bool:
         """Whether this is HTML, such as a proxy's login page."""
-        start = self.body[:200].lstrip().lower()
-        labelled = "html" in self.headers.get("Content-Type", "")
-        return start.startswith((b"<!doctype html", b"<html", b"<" if labelled else b"<head"))
+        start, label = self.body[:200].lstrip().lower(), self.headers.get("Content-Type", "")
+        if label.startswith(("text/plain", "application/octet-stream")):
+            return False  # GitLab serves a repository's own HTML files so
+        return start.startswith(b"<" if "html" in label else (b"<!doctype html", b"<html"))
 
     @property
     def server_time(self) -> float:
