@@ -36,7 +36,6 @@ class _List(msgspec.Struct):
 
 
 class _State(msgspec.Struct):
-    format_version: int = FORMAT_VERSION
     bookmarks: dict[str, Values] = {}
     id_sets: dict[str, list[int]] = {}
 
