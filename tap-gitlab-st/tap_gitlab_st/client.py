@@ -7,14 +7,15 @@ import itertools
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from http import HTTPStatus
 from typing import TypeVar
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlsplit
 
 import msgspec
 
 from .kit.errors import TOO_DEEP, RunError
-from .kit.http import MAX_REDIRECTS, Patience, Reply, TransientError, Transport, origin
+from .kit.http import Patience, Reply, TransientError, Transport, follow, origin
 from .throttle import Throttle
 
 T = TypeVar("T")
@@ -90,12 +91,7 @@ class Client:
 
     def _follow(self, request: Request) -> Reply:
         url = f"{request.url}?{request.query}" if request.query else request.url
-        for _ in range(MAX_REDIRECTS):
-            reply = self._send(request, url)
-            if not reply.is_redirect:
-                return reply
-            url = _redirected(url, reply.headers["Location"], request.query)
-        raise TransientError("too many redirects")
+        return follow(url, partial(self._send, request), partial(_redirected, query=request.query))
 
     def _send(self, request: Request, url: str) -> Reply:
         headers = {**_DEFAULT_HEADERS, **request.headers}
@@ -113,19 +109,15 @@ class Client:
 
 def _redirected(url: str, location: str, query: str) -> str:
     """Where to go next, always on the origin that the token is for."""
-    try:
-        here, there = urlsplit(url), urlsplit(urljoin(url, location))
-        same_origin = origin(there.geturl()) == origin(url)
-    except ValueError:
-        raise TransientError("a redirect to an invalid address") from None
-    if same_origin:
+    here, there = urlsplit(url), urlsplit(location)
+    if origin(location) == origin(url):
         path = there.path
     elif API_ROOT in there.path and API_ROOT in here.path and there.path != here.path:
         # A moved project is announced under GitLab's external URL, which may not be ours.
         path = here.path.partition(API_ROOT)[0] + API_ROOT + there.path.partition(API_ROOT)[2]
     else:
         raise RunError(
-            f"{origin(url)} redirects to {origin(there.geturl())}, where the token is not sent. "
+            f"{origin(url)} redirects to {origin(location)}, where the token is not sent. "
             "If that is your GitLab, put its address in the config."
         )
     return here._replace(path=path, query=there.query or query).geturl()

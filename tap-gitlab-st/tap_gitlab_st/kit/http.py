@@ -13,7 +13,7 @@ from email.utils import parsedate_to_datetime
 from functools import cache
 from http import HTTPStatus
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import requests
 import urllib3
@@ -26,8 +26,8 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 MAX_REPLY_BYTES = 128 << 20
-MAX_REDIRECTS = 5
 LONGEST_WAIT = 3600
+_MOST_REDIRECTS = 5
 # A body that drips in never trips the socket's own time-out.
 _TIMEOUTS_PER_BODY = 10
 _DAY_MS = 86_400_000
@@ -126,6 +126,19 @@ def origin(url: str) -> str:
     parts = urlsplit(url)
     host = f"[{parts.hostname}]" if ":" in (parts.hostname or "") else parts.hostname
     return f"{parts.scheme}://{host}:{parts.port or (443 if parts.scheme == 'https' else 80)}"
+
+
+def follow(url: str, send: Callable[[str], Reply], allow: Callable[[str, str], str]) -> Reply:
+    """Send, and again after each redirect. `allow(here, there)` gives the URL to use, or raises."""
+    for _ in range(_MOST_REDIRECTS):
+        reply = send(url)
+        if not reply.is_redirect:
+            return reply
+        try:
+            url = allow(url, urljoin(url, reply.headers["Location"]))
+        except ValueError:
+            raise TransientError("a redirect to an invalid address") from None
+    raise TransientError("too many redirects")
 
 
 @cache

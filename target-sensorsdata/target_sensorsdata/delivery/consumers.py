@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from http import HTTPStatus
 from pathlib import Path
-from urllib.parse import parse_qs, urljoin, urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import pybase64
 from isal import igzip
@@ -15,7 +15,7 @@ from isal import igzip
 from ..files import append
 from ..kit import secrets
 from ..kit.errors import RunError, os_errors
-from ..kit.http import MAX_REDIRECTS, Reply, TransientError, Transport, origin
+from ..kit.http import Reply, TransientError, Transport, follow, origin
 from ..mapping.happenings import Destination
 from ..options import Route, Run
 
@@ -86,15 +86,11 @@ class BatchConsumer(Consumer):
         return 0
 
     def _post(self, url: str, body: bytes, headers: dict[str, str]) -> Reply:
+        def send(there: str) -> Reply:
+            return self._transport.exchange("POST", there, headers, body, self._run)
+
         def attempt() -> Reply:
-            there = url
-            for _ in range(MAX_REDIRECTS):
-                reply = self._transport.exchange("POST", there, headers, body, self._run)
-                if not reply.is_redirect:
-                    break
-                there = self._redirected(there, reply.headers["Location"])
-            else:
-                raise TransientError("too many redirects")
+            reply = follow(url, send, self._redirected)
             reply.raise_if_transient()
             if reply.ok and reply.is_web_page:
                 raise TransientError("the reply is a web page, perhaps a proxy's login page")
@@ -103,17 +99,13 @@ class BatchConsumer(Consumer):
         return self._transport.persist(f"POST {url}", attempt, self._run)
 
     def _redirected(self, url: str, location: str) -> str:
-        try:
-            here, there = urlsplit(url), urlsplit(urljoin(url, location))
-            same_origin = origin(there.geturl()) == origin(url)
-        except ValueError:
-            raise TransientError("a redirect to an invalid address") from None
+        here, there = urlsplit(url), urlsplit(location)
         # A dry run must not land on a path that would store its records.
-        if not same_origin or (
+        if origin(location) != origin(url) or (
             self._route.is_dry and not there.path.rstrip("/").endswith("/debug")
         ):
             raise RunError(
-                f"The server redirects to {origin(there.geturl())}{there.path}, where nothing is "
+                f"The server redirects to {origin(location)}{there.path}, where nothing is "
                 "sent. If that is its address, put it in 'server_url'."
             )
         # Without the query, the records would go to the default project.
