@@ -1,13 +1,13 @@
 # An image with both commands and the PostgreSQL driver, for the CronJob in docs/guides/operating.md.
 #   docker build -t gitlab-sensorsdata .
 
-FROM python:3.14-slim AS build
+FROM python:3.15-slim AS build
 COPY . /src
 RUN python -m venv /opt/venv
 RUN /opt/venv/bin/pip install --no-cache-dir -c /src/requirements/runtime.txt \
     -c /src/requirements/stack.txt "/src[postgres]"
 
-FROM python:3.14-slim
+FROM python:3.15-slim
 COPY --from=build /opt/venv /opt/venv
 RUN install -d -o 1000 -g 1000 /data
 # The default ledger lies under HOME, so it is kept on the same volume as the state.

@@ -1,5 +1,5 @@
 PYTHON ?= python3
-FLINK_PYTHON ?= $(PYTHON)
+FLINK_PYTHON ?= python3.13
 VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
@@ -58,7 +58,7 @@ $(VENV)/.stack: $(VENV)/.dev requirements/stack.txt
 	$(PIP) -r requirements/stack.txt
 	@touch $@
 
-# PyFlink needs an older pyarrow than Spark, and Python 3.12 at most.
+# PyFlink needs an older pyarrow than Spark, and Python 3.13 at most.
 $(VENV)/.flink: target-sensorsdata/pyproject.toml requirements/flink.txt | $(BIN)/python
 	$(FLINK_PYTHON) -m venv $(VENV)/flink
 	$(subst $(BIN),$(VENV)/flink/bin,$(PIP)) -r requirements/runtime.txt -r requirements/flink.txt \

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import textwrap
+from typing import override
 
 from singer_sdk.about import AboutFormatter, AboutInfo
-from typing_extensions import override
 
 
 class DescribedSettings(AboutFormatter, format_name="text"):

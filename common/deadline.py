@@ -10,9 +10,7 @@ import io
 import socket
 import time
 from functools import cache
-from typing import Any
-
-from typing_extensions import override
+from typing import Any, override
 
 # A whole reply may take this many times `socket_timeout_ms`.
 _TIMEOUTS_PER_REPLY = 10

@@ -12,7 +12,7 @@ from email.message import Message
 from email.utils import parsedate_to_datetime
 from functools import cached_property
 from http import HTTPStatus
-from typing import Self, TypeVar
+from typing import Self
 from urllib.parse import urljoin
 
 import requests
@@ -35,7 +35,6 @@ __all__ = [
     "origin",
 ]
 
-T = TypeVar("T")
 
 MAX_REPLY_BYTES = 128 << 20
 _LARGE_REPLY_BYTES = 4 << 20
@@ -208,7 +207,7 @@ class Transport:
             )
         return reply
 
-    def with_retries(self, what: str, attempt: Callable[[], T], policy: RetryPolicy) -> T:
+    def with_retries[T](self, what: str, attempt: Callable[[], T], policy: RetryPolicy) -> T:
         """Call `attempt`, and retry it after each TransientError as far as `policy` allows."""
         for each in tries(what, policy, self.note_retry):
             if each.delay:

@@ -10,13 +10,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from . import secrets
 from .errors import ConfigError, meltano_hint, suggest, within
 
-T = TypeVar("T")
 Values = dict[str, Any]
 
 BOOLEAN_WORDS = {
@@ -212,7 +211,7 @@ def _parse(name: str, value: Any, declared: Option) -> Any:
     raise ConfigError(f"'{name}' must be {declared.kind.expected}.")
 
 
-def build(cls: type[T], values: Values) -> T:
+def build[T](cls: type[T], values: Values) -> T:
     """Make a settings dataclass from the cleaned values that belong to it."""
     return cls(**{name: values[name] for name in options_of(cls) if name in values})
 

@@ -8,12 +8,9 @@ import signal
 import threading
 from collections.abc import Callable
 from types import FrameType
-from typing import TypeVar
 
 from .errors import RunError
 from .outcome import OUTCOME
-
-T = TypeVar("T")
 
 
 class StoppedError(RunError):
@@ -64,7 +61,7 @@ class Signals:
         os._exit(error.exit_code)
 
 
-def _after(seconds: float, action: Callable[[T], object], argument: T) -> None:
+def _after[T](seconds: float, action: Callable[[T], object], argument: T) -> None:
     timer = threading.Timer(seconds, action, [argument])
     timer.daemon = True
     timer.start()

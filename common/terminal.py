@@ -6,9 +6,9 @@ import logging
 import os
 import sys
 from pathlib import Path
+from typing import override
 
 import singer_sdk
-from typing_extensions import override
 
 ERASE_LINE = "\r\x1b[K"
 _SDK_FOLDER = str(Path(singer_sdk.__file__).parent)

@@ -1,7 +1,5 @@
 """The tap as a Python function."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any

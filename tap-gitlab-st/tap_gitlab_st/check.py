@@ -1,7 +1,5 @@
 """`--check`: predicts what a run would find, with few requests however large the scope is."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Finds the projects and groups for endpoints whose URL has `{project_id}` or `{group_id}`."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor

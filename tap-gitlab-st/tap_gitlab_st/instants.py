@@ -4,8 +4,6 @@ A `Span` is a time range that includes its start and excludes its end. `Spans` a
 overlap.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -63,7 +61,7 @@ def instant(text: Any) -> int | None:
     """
     try:
         time = datetime.fromisoformat(text)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     millis = ((time if time.tzinfo else time.replace(tzinfo=UTC)) - _EPOCH_TIME) // _MILLISECOND
     return millis if millis > EPOCH else EPOCH  # noqa: FURB136 - this runs for every row

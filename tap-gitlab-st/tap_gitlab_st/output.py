@@ -1,7 +1,5 @@
 """The interface through which streams and endpoints write their Singer messages."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 

@@ -1,7 +1,5 @@
 """Tells the user how the run is going."""
 
-from __future__ import annotations
-
 import sys
 import time
 

@@ -1,7 +1,5 @@
 """A run of the tap for callers in Python, whose messages go to their loop instead of stdout."""
 
-from __future__ import annotations
-
 import json
 import queue
 import threading
@@ -9,10 +7,9 @@ from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from decimal import Decimal
 from functools import partial
-from typing import Self
+from typing import Self, override
 
 import msgspec
-from typing_extensions import override
 
 from ._common.command import as_run_errors
 from ._common.errors import RunError
@@ -93,7 +90,7 @@ class Run:
         self._outcome: RunOutcome | None = None
         self._error: BaseException | None = None
 
-    def __iter__(self) -> Generator[tuple[str, Values], None, None]:
+    def __iter__(self) -> Generator[tuple[str, Values]]:
         with closing(self.singer_messages()) as chunks:
             for chunk in chunks:
                 for message in _decode_messages(chunk):
@@ -102,7 +99,7 @@ class Run:
                     elif message.type == "STATE":
                         self.state = json.loads(bytes(message.value))
 
-    def singer_messages(self) -> Generator[bytes, None, None]:
+    def singer_messages(self) -> Generator[bytes]:
         """Run, and yield the lines that the command would print, several at a time.
 
         While there is nothing new, this yields empty bytes now and then. It does not update

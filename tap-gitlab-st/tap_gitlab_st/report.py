@@ -1,14 +1,11 @@
 """The report of a run: its counts, skips, failures and warnings."""
 
-from __future__ import annotations
-
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-
-from typing_extensions import override
+from typing import override
 
 from ._common.errors import RunError
 from ._common.http import Transport

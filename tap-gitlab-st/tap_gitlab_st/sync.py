@@ -1,7 +1,5 @@
 """Runs the built-in streams and the endpoints together, and writes their states."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Callable, Coroutine, Sequence

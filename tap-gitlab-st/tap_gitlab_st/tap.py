@@ -1,17 +1,14 @@
 """The tap as a singer-sdk plugin. It reads the settings, and leaves the work to `Sync`."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, ClassVar, TextIO
+from typing import Any, ClassVar, TextIO, override
 
 import click
 from singer_sdk import PluginBase, Tap, metrics
 from singer_sdk.helpers.capabilities import CapabilitiesEnum, PluginCapabilities, TapCapabilities
-from typing_extensions import override
 
 from ._common import command
 from ._common.errors import ConfigError

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any
+from typing import Any, override
 
 import msgspec
 import pyarrow as pa
@@ -21,7 +21,6 @@ from pyflink.table import (
 )
 from pyflink.table.expressions import call_sql, col
 from pyflink.table.udf import udf
-from typing_extensions import override
 
 from ._common.errors import ConfigError
 from ._common.options import Values

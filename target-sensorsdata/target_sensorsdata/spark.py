@@ -6,7 +6,7 @@ import inspect
 import json
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
+from typing import Any, override
 
 import pyarrow as pa
 from pyspark.sql import types
@@ -17,7 +17,6 @@ from pyspark.sql.datasource import (
     WriterCommitMessage,
 )
 from pyspark.sql.pandas.types import to_arrow_schema
-from typing_extensions import override
 
 from ._common.errors import ConfigError, suggest
 from .arrow import json_schema, rows_of

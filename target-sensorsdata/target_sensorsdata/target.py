@@ -7,14 +7,13 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from typing import IO, Any, ClassVar
+from typing import IO, Any, ClassVar, override
 
 import click
 from singer_sdk import Target, metrics
 from singer_sdk.helpers.capabilities import CapabilitiesEnum, PluginCapabilities
 from singer_sdk.io_base import SingerReader
 from singer_sdk.mapper import PluginMapper
-from typing_extensions import override
 
 from ._common import command
 from ._common.errors import RunError, os_errors

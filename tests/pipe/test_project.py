@@ -37,6 +37,7 @@ def test_the_root_distribution_is_the_sum_of_the_two():
     )
     assert set(root["dependencies"]) == {*tap["dependencies"], *target["dependencies"]}
     assert root["scripts"] == tap["scripts"] | target["scripts"]
+    del target["optional-dependencies"]["flink"]  # PyFlink does not run on the tap's Python
     assert root["optional-dependencies"] == target["optional-dependencies"]
     assert root["version"] == tap["version"] == target["version"]
 

@@ -59,9 +59,9 @@ def install(tmp_path):
     """Make a new environment with these packages, and return its `bin`."""
     numbers = itertools.count()
 
-    def run(*arguments, python=sys.executable, pip=False):
+    def run(*arguments, pip=False):
         home = tmp_path / f"venv{next(numbers)}"
-        subprocess.run([BIN / "uv", "venv", "-q", "-p", python, home], check=True)
+        subprocess.run([BIN / "uv", "venv", "-q", "-p", sys.executable, home], check=True)
         line = [BIN / "uv", "pip", "install", "-p", home]
         if pip:
             line = [BIN / "pip", "--python", home, "install", "--no-compile"]

@@ -1,9 +1,7 @@
 """Installed outside the checkout, in every way that the README gives."""
 
-import os
 import shutil
 import subprocess
-import sys
 
 import pytest
 
@@ -70,10 +68,4 @@ def test_both_from_the_root_with_an_extra(repository, install, run_examples):
 def test_both_from_the_bare_git_url_with_the_lowest_dependencies(repository, install, run_examples):
     url = f"git+{repository.as_uri()}"
     both = install("--resolution", "lowest-direct", "-r", repository / "pyproject.toml", url)
-    run_examples(both, both)
-
-
-@pytest.mark.skipif("NEWEST_PYTHON" not in os.environ, reason="set NEWEST_PYTHON to an interpreter")
-def test_the_newest_python(repository, install, run_examples):
-    both = install(repository, python=os.environ.get("NEWEST_PYTHON", sys.executable))
     run_examples(both, both)

@@ -55,9 +55,8 @@ def test_the_dockerfiles_commands_in_an_empty_environment(tmp_path, gitlab, worl
     (tmp_path / "src").mkdir()
     for name in re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE):
         subprocess.run(["cp", "-a", ROOT / name, tmp_path / "src"], check=True)
-    python = os.environ.get("NEWEST_PYTHON", sys.executable)
     for command in re.findall(r"^RUN (.*)", text, re.MULTILINE):
-        subprocess.run(["sh", "-c", re.sub("^python", python, command)], check=True)
+        subprocess.run(["sh", "-c", re.sub("^python", sys.executable, command)], check=True)
     shutil.rmtree(tmp_path / "src")
 
     work = Workspace(tmp_path / "data", Path(tmp_path / "opt/venv/bin"))

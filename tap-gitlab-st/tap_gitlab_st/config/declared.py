@@ -1,7 +1,5 @@
 """Every setting of the tap, declared once."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Sequence

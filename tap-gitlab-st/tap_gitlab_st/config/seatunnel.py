@@ -1,7 +1,5 @@
 """Turns the Gitlab and Http sources of a SeaTunnel job into the tap's config."""
 
-from __future__ import annotations
-
 import json
 import re
 from contextlib import suppress
@@ -78,7 +76,7 @@ def _simplify_schema(schema: Values) -> Values:
             schema["fields"] = {each["name"]: each["type"] for each in schema.pop("columns")}
         keys: Any = schema.pop("primaryKey", None)
         return {"primary_keys": keys["columnNames"]} if keys else {}
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise ConfigError(
             "'schema' needs a name and a type in each of 'columns', and 'columnNames' in "
             "'primaryKey'."

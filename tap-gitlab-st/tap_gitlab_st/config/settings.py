@@ -1,7 +1,5 @@
 """Checks a config as a whole and works out what it asks for."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Reads one endpoint during one run: its schema, its lists and its bookmarks."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass

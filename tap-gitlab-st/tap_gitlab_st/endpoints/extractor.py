@@ -1,7 +1,5 @@
 """Finds the rows in a JSON reply, by `content_field` and `json_field`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import takewhile
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """An endpoint's bookmark: the highest value of its replication key."""
 
-from __future__ import annotations
-
 import hashlib
 from decimal import Decimal
 from typing import Any

@@ -5,10 +5,8 @@ it can be deselected. It is left out of the SCHEMA message, because a warehouse 
 type later.
 """
 
-from __future__ import annotations
-
 from decimal import Decimal
-from itertools import chain, repeat
+from itertools import repeat
 from types import NoneType
 from typing import Any
 
@@ -36,7 +34,7 @@ def infer(values: list[Any], name: str = "", depth: int = 0) -> Values:
         schema |= {"format": "date-time"} if all("T" in t and instant(t) for t in texts) else {}
     if dict in classes:
         rows = [value for value in values if type(value) is dict]
-        names = dict.fromkeys(chain.from_iterable(rows)) if depth < _DEEPEST else {}
+        names = dict.fromkeys(*row for row in rows) if depth < _DEEPEST else {}
         columns = {k: infer(list(map(dict.get, rows, repeat(k))), k, depth + 1) for k in names}
         schema |= {"additionalProperties": True, "properties": columns}
     if list in classes:

@@ -1,7 +1,5 @@
 """Fetches the pages of one of an endpoint's lists, in order."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from .._common.http import Reply

@@ -1,7 +1,5 @@
 """Turns an endpoint's reply into records."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass

@@ -4,8 +4,6 @@ A path of plain names and wildcards is evaluated here, which is several times fa
 path is evaluated by jsonpath-ng.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,7 +17,7 @@ from .._common.errors import ConfigError, RunError
 Steps = tuple[Any, ...]
 """Each step is a field's name, or else a node of jsonpath-ng."""
 
-MISSING: Any = object()
+MISSING: Any = sentinel("MISSING")
 
 
 def steps_of(setting: str, path: Any) -> Steps:
@@ -123,7 +121,7 @@ def getter(steps: Steps, *, located: bool = False) -> Callable[[Any], Any]:
         try:
             for name in steps:
                 item = item[name]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             return MISSING
         return item
 

@@ -1,7 +1,5 @@
 """The projects or groups that an endpoint is read for, when its URL has a placeholder for them."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple, Protocol
 

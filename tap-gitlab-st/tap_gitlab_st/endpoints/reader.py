@@ -1,7 +1,5 @@
 """Builds one endpoint's requests, and parses its replies."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy

@@ -1,7 +1,5 @@
 """Builds an endpoint's requests, and puts the page number or cursor into each."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from contextlib import suppress

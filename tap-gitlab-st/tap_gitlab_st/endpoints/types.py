@@ -1,7 +1,5 @@
 """Turns SeaTunnel's schema types into JSON Schema, and converts values to those types."""
 
-from __future__ import annotations
-
 import base64
 import math
 import re

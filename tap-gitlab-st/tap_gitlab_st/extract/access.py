@@ -1,7 +1,5 @@
 """Works out what a token's access means for a list. These functions send no request."""
 
-from __future__ import annotations
-
 from .resource import Resource, StreamList
 from .scope import Owner, Role, Scope
 

@@ -1,7 +1,5 @@
 """Tells bots from people."""
 
-from __future__ import annotations
-
 import fnmatch
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Decodes a page of a list into rows that have only the fields which some handler wants."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The classes with which a built-in stream is declared."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field

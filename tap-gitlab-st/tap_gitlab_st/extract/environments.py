@@ -1,17 +1,14 @@
 """Fetches each environment's tier and first deployment, which a deployment's row lacks."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, override
 from urllib.parse import urlencode
 
 import msgspec
-from typing_extensions import override
 
 from ..gitlab.refusals import UnavailableError
 from ..instants import FOREVER, HOUR, instant

@@ -1,14 +1,12 @@
 """The client, settings and report that all built-in streams share during one run."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from http import HTTPStatus
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import msgspec
 
@@ -24,8 +22,6 @@ from ..instants import EPOCH, instant
 from ..report import Report
 from .bots import Bots
 from .scope import Scope
-
-T = TypeVar("T")
 
 LISTS_PER_REQUEST = 8
 """The number of lists that are read at once for each request that may be in flight.
@@ -69,13 +65,13 @@ class Extraction:
         for project in scope.owners["project"].values():
             self.project_paths[project.id] = project.path, project.path.rpartition("/")[0]
 
-    def shared(self, kind: Callable[[Extraction], T]) -> T:
+    def shared[T](self, kind: Callable[[Extraction], T]) -> T:
         """Return the run's one instance of a helper that several streams use."""
         if kind not in self._helpers:
             self._helpers[kind] = kind(self)
         return cast("T", self._helpers[kind])
 
-    async def get(
+    async def get[T](
         self,
         path: str,
         query: str,
@@ -142,7 +138,7 @@ class Extraction:
                     "again from the last state."
                 ) from None
 
-    async def _fetch(self, request: Request, parse: Callable[[Reply], T]) -> tuple[Reply, T]:
+    async def _fetch[T](self, request: Request, parse: Callable[[Reply], T]) -> tuple[Reply, T]:
         try:
             return await self.client.fetch(request, parse)
         except GaveUpError:

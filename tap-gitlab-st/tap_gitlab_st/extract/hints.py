@@ -4,8 +4,6 @@ A hint can only postpone a read, and never extends a bookmark. So a wrong hint d
 list's next refresh, but loses none.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import suppress

@@ -1,14 +1,11 @@
 """Fetches the pages of one list, and hands their rows to the streams that read it."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from itertools import groupby
 from operator import attrgetter, itemgetter
-from types import MappingProxyType
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlencode
 
 import msgspec
@@ -22,7 +19,6 @@ from .resource import Resource
 from .schedule import Read
 from .tally import PageInHand, Tally
 
-T = TypeVar("T")
 Params = Mapping[str, Any]
 Timed = list[tuple[int | None, Any]]
 """Pairs of a row's replication key, as a time, and the row itself."""
@@ -36,7 +32,7 @@ class RowHandler:
     stream_name = ""
     needs: Sequence[str] = ()
     """The fields that the handler looks at."""
-    passes: Mapping[str, Any] = MappingProxyType({})
+    passes: Mapping[str, Any] = frozendict()
     """The fields that the handler writes, with their types. Nested fields stay `Raw`."""
 
     @property
@@ -152,7 +148,7 @@ class Partition:
         key = tuple(getattr(row, name) for name in self.resource.identity)
         return msgspec.json.encode(row) if key[0] is msgspec.UNSET else key
 
-    def cursor(self, kind: type[T], stream: str | None = None) -> T | None:
+    def cursor[T](self, kind: type[T], stream: str | None = None) -> T | None:
         """Return one stream's saved cursor, or the cursor that all the streams have in common."""
         streams = [stream] if stream else self._states
         first, *rest = (self._states[each][self.owners[0]].cursor_as(kind) for each in streams)

@@ -1,7 +1,5 @@
 """Decides which environments are production, and notices when DORA figures would be missing."""
 
-from __future__ import annotations
-
 import fnmatch
 import re
 from collections.abc import Collection, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Makes the reads of a plan side by side, and reports how each one ended."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 from .._common.errors import RunError

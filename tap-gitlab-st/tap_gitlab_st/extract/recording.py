@@ -5,8 +5,6 @@ Other lists hide rows without saying so. Their outcomes wait until a later surve
 token's access has not narrowed in the meantime.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Coroutine

@@ -1,7 +1,5 @@
 """Describes one kind of GitLab list, such as a project's issues."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Runs the built-in streams: finds the scope, asks the schedule, and makes the reads."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections import defaultdict

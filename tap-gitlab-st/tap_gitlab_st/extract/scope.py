@@ -1,7 +1,5 @@
 """The groups and projects that a run reads, with what the token can see of each."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import IntEnum

@@ -1,7 +1,5 @@
 """Records what one read has achieved, and turns that into outcomes for the state."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field

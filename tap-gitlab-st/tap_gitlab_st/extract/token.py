@@ -1,7 +1,5 @@
 """Asks GitLab about the token itself."""
 
-from __future__ import annotations
-
 from .._common.options import Values
 from ..instants import DAY, instant
 from .extraction import Extraction

@@ -1,7 +1,5 @@
 """Sends requests to GitLab, and handles its retries, rate limits, redirects and refusals."""
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 import threading
@@ -13,11 +11,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
-from typing import TypeVar
+from typing import override
 from urllib.parse import urlsplit
 
 import msgspec
-from typing_extensions import override
 
 from .._common.errors import TOO_DEEP, RunError
 from .._common.http import Reply, RetryPolicy, TransientError, Transport, follow, origin
@@ -25,8 +22,6 @@ from .._common.retries import tries
 from .health import Health
 from .refusals import raise_if_refused
 from .throttle import Throttle
-
-T = TypeVar("T")
 
 API_ROOT = "/api/v4/"
 IS_URGENT = ContextVar("is_urgent", default=False)
@@ -81,7 +76,7 @@ class Client:
         self._queued = asyncio.Semaphore(2 * concurrency)
         self._large = threading.Lock()
 
-    async def fetch(self, request: Request, parse: Callable[[Reply], T]) -> tuple[Reply, T]:
+    async def fetch[T](self, request: Request, parse: Callable[[Reply], T]) -> tuple[Reply, T]:
         """Send a request and parse its reply, with retries.
 
         A reply that cannot be parsed is retried too, because it may have been cut off.
@@ -112,7 +107,7 @@ class Client:
         self.transport.close()
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    async def _try(self, attempt: _Attempt, parse: Callable[[Reply], T]) -> tuple[Reply, T]:
+    async def _try[T](self, attempt: _Attempt, parse: Callable[[Reply], T]) -> tuple[Reply, T]:
         async with nullcontext() if IS_URGENT.get() else self._queued:
             future = self._threads.submit(self._exchange, attempt)
             try:
@@ -176,7 +171,7 @@ class _Attempt:
             self._large.release()
 
 
-def _parsed(request: Request, reply: Reply, parse: Callable[[Reply], T]) -> T:
+def _parsed[T](request: Request, reply: Reply, parse: Callable[[Reply], T]) -> T:
     try:
         return parse(reply)
     except msgspec.ValidationError as error:

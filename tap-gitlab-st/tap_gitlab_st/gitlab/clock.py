@@ -1,7 +1,5 @@
 """Tells the time from GitLab's clock and this machine's, as either one may be wrong."""
 
-from __future__ import annotations
-
 import time
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Sends the queries in `queries/` to GitLab's GraphQL API, and checks the replies for errors."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace

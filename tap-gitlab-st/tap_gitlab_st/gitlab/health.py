@@ -1,7 +1,5 @@
 """Counts failures, to tell a few broken lists from a server that may be down."""
 
-from __future__ import annotations
-
 from .._common.http import RetryPolicy
 
 # Once this many lists have failed, the run has failed anyway, and more retries only add load.

@@ -1,22 +1,17 @@
 """The ways to find a list's next page, as singer-sdk paginators."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, override
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from requests import Response
 from singer_sdk.pagination import BaseAPIPaginator
-from typing_extensions import override
 
 from .._common.errors import RunError
 from .._common.http import Reply
 from .._common.options import as_text
 from .quirks import NO_QUIRKS, Quirks
-
-Token = TypeVar("Token")
 
 _EMPTY_PAGES_PAST_COUNT = 5
 _MOST_EMPTY_PAGES = 1000
@@ -50,7 +45,7 @@ def _link_query(reply: Response) -> str | None:
     return url.partition("?")[2] or None
 
 
-class Paginator(BaseAPIPaginator[Token]):
+class Paginator[Token](BaseAPIPaginator[Token]):
     """A paginator that knows where GitLab's lists end, and fails if the pages repeat."""
 
     def __init__(self, start: Token, quirks: Quirks = NO_QUIRKS) -> None:

@@ -1,7 +1,5 @@
 """Describes the lists whose paging differs from the rest of GitLab's API."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 

@@ -1,7 +1,5 @@
 """Keeps the credentials that GitLab puts in its replies out of the records."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import Any
 

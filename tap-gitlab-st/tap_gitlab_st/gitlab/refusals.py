@@ -3,8 +3,6 @@
 A FatalError ends the run. Any other RunError fails only the list whose request raised it.
 """
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from http import HTTPStatus

@@ -1,7 +1,5 @@
 """Keeps all requests inside GitLab's rate limits."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Reads the `--state` and `--catalog` files. Unlike singer-sdk, its errors name the file."""
 
-from __future__ import annotations
-
 import io
 import json
 import re

@@ -1,18 +1,14 @@
 """The singer-sdk stream classes, which supply catalog entries, selection and stream maps."""
 
-from __future__ import annotations
-
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from functools import cached_property
-from types import MappingProxyType
-from typing import Any, Protocol
+from typing import Any, Protocol, override
 
 from singer_sdk import Stream, Tap
 from singer_sdk.helpers._catalog import get_selected_schema
 from singer_sdk.helpers.types import Context, Record
 from singer_sdk.mapper import StreamMap
 from singer_sdk.singerlib import Catalog, SelectionMask
-from typing_extensions import override
 
 from .._common.options import Values
 from ..codec import encode_lines
@@ -42,7 +38,7 @@ class SdkStream(Stream):
     fields: Sequence[str] = ()
     """The selected top-level fields. It is empty for an endpoint, whose rows are decoded whole."""
     people: Sequence[str] = ()
-    scalar_types: Mapping[str, Any] = MappingProxyType({})
+    scalar_types: Mapping[str, Any] = frozendict()
 
     def __init__(self, tap: Tap, name: str, runs: Runs) -> None:
         super().__init__(tap, name=name)
@@ -72,7 +68,7 @@ class SdkStream(Stream):
     def maps_for(self, schema: Values) -> list[StreamMap]:
         """Return this stream's stream maps, built for the selected fields of this schema."""
         selected = without_untyped(get_selected_schema(self.name, schema, self.mask))
-        self._tap.mapper.register_raw_stream_schema(self.name, selected, self.keys_of(schema))
+        self._tap.mapper.register_raw_stream_schema(self.name, selected, list(self.keys_of(schema)))
         return self._tap.mapper.stream_maps[self.name]
 
     def keys_of(self, schema: Values) -> Sequence[str]:  # noqa: ARG002
@@ -165,9 +161,9 @@ class EndpointStream(SdkStream):
 
     @property  # type: ignore[explicit-override]  # mypy misses it on a property with a setter
     @override
-    def primary_keys(self) -> Sequence[str]:
-        return self.keys_of(self.schema)
+    def primary_keys(self) -> list[str] | tuple[str, ...]:
+        return list(self.keys_of(self.schema))
 
     @primary_keys.setter
-    def primary_keys(self, keys: Sequence[str]) -> None:
+    def primary_keys(self, keys: list[str] | tuple[str, ...]) -> None:
         self._primary_keys = keys

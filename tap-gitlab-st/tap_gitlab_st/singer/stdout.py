@@ -1,15 +1,13 @@
 """Writes to standard output. If the target reads slowly, the writes block and the run waits."""
 
-from __future__ import annotations
-
 import dataclasses
 import select
 import sys
 from contextlib import suppress
+from typing import override
 
 from singer_sdk.singerlib import Message, SchemaMessage
 from singer_sdk.singerlib.encoding.base import GenericSingerWriter
-from typing_extensions import override
 
 from .._common.writing import write_stdout
 from ..codec import encode

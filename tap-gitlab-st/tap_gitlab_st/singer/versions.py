@@ -1,7 +1,5 @@
 """Writes ACTIVATE_VERSION, which tells a loader to delete the rows that this run did not send."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 

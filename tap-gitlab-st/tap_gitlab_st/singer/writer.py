@@ -1,7 +1,5 @@
 """Writes a run's SCHEMA, RECORD and STATE messages."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Holds the state during a run. No other module changes the state."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache

@@ -5,13 +5,11 @@ have it. A collection that can lose entries is stored as a JSON array. Meltano m
 key, so a key that was removed would come back.
 """
 
-from __future__ import annotations
-
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -19,7 +17,6 @@ from .._common.options import Values
 from ..instants import Spans, instant, iso, union
 from .values import KnownOwner, ListKey, ListState, ListStates
 
-T = TypeVar("T")
 Ids = list[int] | str
 """A list of ids, or the name under which the state's `id_sets` holds that list."""
 _Ranges = list[tuple[str, str]]
@@ -92,7 +89,7 @@ class IdSets:
         """Return a list of ids, looking it up in the table if `ids` is a name."""
         return self.table[ids] if isinstance(ids, str) else ids
 
-    def by_id(self, groups: Iterable[tuple[T, Ids]]) -> dict[int, T]:
+    def by_id[T](self, groups: Iterable[tuple[T, Ids]]) -> dict[int, T]:
         """Turn pairs of a value and its ids into a dict from each id to its value."""
         return {number: value for value, ids in groups for number in self.expand(ids)}
 
@@ -107,7 +104,7 @@ class IdSets:
         self.table[name] = ids
         return name
 
-    def grouped(self, ids: Iterable[int], values: Iterable[T]) -> Iterator[tuple[T, Ids]]:
+    def grouped[T](self, ids: Iterable[int], values: Iterable[T]) -> Iterator[tuple[T, Ids]]:
         """Yield each distinct value with the ids that have it."""
         groups: dict[T, list[int]] = defaultdict(list)
         for number, value in zip(ids, values, strict=True):
@@ -152,7 +149,7 @@ def _load_list(saved: _SavedList, id_sets: IdSets) -> dict[int, ListState]:
         [columns[name].get(owner, default) for owner in owners]
         for name, default in ListState._field_defaults.items()
     )
-    return dict(zip(owners, map(ListState, *in_field_order), strict=True))
+    return dict(zip(owners, map(ListState, *in_field_order, strict=True), strict=True))
 
 
 def dump(contents: Contents) -> Values:

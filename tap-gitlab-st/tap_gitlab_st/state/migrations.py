@@ -1,7 +1,5 @@
 """Converts the states of earlier releases. No other module knows their formats."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, Literal

@@ -1,15 +1,11 @@
 """The immutable values that the state consists of, and the outcomes that change it."""
 
-from __future__ import annotations
-
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from ..instants import Spans
 from .damage import damaged
-
-T = TypeVar("T")
 
 UNKNOWN_LIMITS = "unknown"
 """Marks a migrated state that did not record its limits. The next run records today's limits."""
@@ -44,7 +40,7 @@ class ListState(NamedTuple):
     looked_back: int = 0
     """When a read last started `lookback_hours` before the bookmark."""
 
-    def cursor_as(self, kind: type[T]) -> T | None:
+    def cursor_as[T](self, kind: type[T]) -> T | None:
         """Decode the cursor, if there is one."""
         try:
             return None if self.cursor is None else msgspec.convert(self.cursor, kind)

@@ -1,7 +1,5 @@
 """The built-in streams, in one module for each subject. Their schemas are in `schemas/`."""
 
-from __future__ import annotations
-
 from functools import cache
 from importlib import resources
 from typing import Any

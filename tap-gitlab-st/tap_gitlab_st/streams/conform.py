@@ -1,7 +1,5 @@
 """Makes a built-in stream's records keep to its schema, with times in UTC and no secrets."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from contextlib import suppress

@@ -12,11 +12,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
+from typing import override
 from urllib.parse import urlsplit
 
 import pybase64
 from isal import igzip
-from typing_extensions import override
 
 from .._common import secrets
 from .._common.errors import RunError, os_errors
@@ -135,7 +135,7 @@ class BatchConsumer(Consumer):
             self._answers_probes = False
             logger.warning(
                 "The preflight is skipped, so the server may drop new events or properties "
-                "unnoticed. 'preflight' false request_slots it off. %s",
+                "unnoticed. Set 'preflight' to false to turn it off. %s",
                 error,
             )
         return None

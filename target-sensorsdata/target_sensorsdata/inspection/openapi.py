@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from http import HTTPStatus
-from typing import Any, Generic, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
@@ -13,8 +13,6 @@ from .._common.errors import ConfigError, RunError, shorten
 from .._common.http import RetryPolicy, TransientError, Transport
 from .._common.options import Values
 from ..config.settings import Settings
-
-T = TypeVar("T")
 
 _FIX = (
     "Check that 'openapi_url' is the web address, usually on port 8107, and that 'api_key' has "
@@ -39,7 +37,7 @@ class NoAnswerError(RunError):
         self.timed_out = cause.timed_out
 
 
-class _ReplyPart(msgspec.Struct, Generic[T]):
+class _ReplyPart[T](msgspec.Struct):
     """One JSON object of a reply. A reply is good only if the `code` of each object is SUCCESS."""
 
     code: str
@@ -59,7 +57,7 @@ class OpenApi:
         self._key, self._policy = str(settings.operating.api_key), settings.run
         self._transport = Transport(1)
 
-    def call(
+    def call[T](
         self, project: str, path: str, body: Values, kind: type[T], *, once_for_ms: int = 0
     ) -> list[T]:
         """POST a body, and return the `data` of each JSON object in the reply, read as `kind`.

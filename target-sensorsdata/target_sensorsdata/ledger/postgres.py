@@ -6,9 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
-
-from typing_extensions import override
+from typing import Any, override
 
 from .._common.errors import ConfigError
 from .store import BUSY_SECONDS, SENT, LedgerError, Store

@@ -13,7 +13,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import TypeVar
 
 from .._common.errors import shorten
 from .._common.http import RetryPolicy
@@ -22,8 +21,6 @@ from ..records import KEY_SIZE
 from . import tables
 from .store import LedgerError, Store
 from .tables import CLAIMS
-
-T = TypeVar("T")
 
 # The ledger must be able to grow by this many bytes before records are sent. At the default
 # settings, that is more than enough to record the requests in flight.
@@ -51,7 +48,7 @@ class Session:
         self._failure: Exception | None = None
         self._has_room = False
 
-    def run(self, work: Callable[[], T], *, sends: bool = False) -> T:
+    def run[T](self, work: Callable[[], T], *, sends: bool = False) -> T:
         """Call `work` under the session's lock, and retry it if the database fails.
 
         Set `sends` if records will be sent as a result. The ledger's free space is then tested

@@ -8,9 +8,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
-
-from typing_extensions import override
+from typing import Any, override
 
 from ..files import open_private
 from .store import BUSY_SECONDS, Store
@@ -73,7 +71,7 @@ class SQLiteStore(Store):
         is_in_use = self._path.with_name(f"{self._path.name}-wal").exists()
         mode = "mode=ro" if is_in_use else "mode=rw" if is_writable else "immutable=1"
         uri = f"{self._path.as_uri()}?{mode}"
-        self._db = sqlite3.connect(uri, BUSY_SECONDS, isolation_level=None, uri=True)
+        self._db = sqlite3.connect(uri, timeout=BUSY_SECONDS, isolation_level=None, uri=True)
         self._db.execute("PRAGMA query_only = ON")
 
     @override
@@ -133,4 +131,4 @@ def _connect(path: Path, timeout: float) -> sqlite3.Connection:
     # only opened here if it is new, to give it private permissions.
     if not path.exists():
         open_private(path).close()
-    return sqlite3.connect(path, timeout, isolation_level=None, check_same_thread=False)
+    return sqlite3.connect(path, timeout=timeout, isolation_level=None, check_same_thread=False)

@@ -20,7 +20,7 @@ from .._common.errors import ConfigError, shorten
 from .._common.options import Values
 from .lines import InputError
 
-Lines = Generator[bytes, None, None]
+Lines = Generator[bytes]
 
 ROWS_AT_ONCE = 500
 _ROWS_FOR_SCHEMA = 10_000

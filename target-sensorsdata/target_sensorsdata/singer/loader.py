@@ -176,7 +176,7 @@ class Loader:
             logger.info("The config is valid. Meltano's test row is not sent.")
             return
         schema = {"properties": {}, **origin.schema}
-        self._maps.register_raw_stream_schema(origin.name, schema, origin.keys)
+        self._maps.register_raw_stream_schema(origin.name, schema, list(origin.keys))
         for each in self._maps.stream_maps[origin.name]:
             if not isinstance(each, RemoveRecordTransform):
                 keys = each.transformed_key_properties or []

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -14,8 +14,6 @@ from .._common.errors import TOO_DEEP
 from .._common.options import Values
 from ..records import Unreadable
 from .lines import InputError
-
-T = TypeVar("T")
 
 _FLAWS = (ValueError, ArithmeticError, RecursionError)
 
@@ -35,7 +33,7 @@ class Message(msgspec.Struct, gc=False):
     rejected_at: int = 0
 
 
-class LineDecoder(Generic[T]):
+class LineDecoder[T]:
     """Reads one file's lines as Messages, or as rows."""
 
     def __init__(self, kind: type[T], name: str) -> None:

@@ -1,7 +1,5 @@
 """Compares today's scope with the projects that the state remembers."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping
 
 from ...state.values import KnownOwner

@@ -1,7 +1,5 @@
 """Decides which projects `exclude_projects` leaves out, even after they have been renamed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase

@@ -1,9 +1,6 @@
 """Looks up the groups and projects that the config names, and explains names that are wrong."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
 from urllib.parse import quote, urlencode
 
 import msgspec
@@ -12,8 +9,6 @@ from ..._common.errors import ConfigError, RunError
 from ..._common.options import Values
 from ...gitlab.refusals import FatalError, MovedError, UnavailableError
 from ..extraction import Extraction
-
-T = TypeVar("T")
 
 _WITHOUT_PROJECTS = "with_projects=false"
 
@@ -31,7 +26,7 @@ def lies_inside(path: str, groups: Iterable[str]) -> bool:
     return any(path.lower().startswith(f"{group.lower()}/") for group in groups)
 
 
-async def at_present_path(kind: str, name: str, fetch: Callable[[str], Awaitable[T]]) -> T:
+async def at_present_path[T](kind: str, name: str, fetch: Callable[[str], Awaitable[T]]) -> T:
     """Call `fetch` with the API path of a project or group, and again if the project has moved."""
     try:
         return await fetch(_api_path(kind, name))

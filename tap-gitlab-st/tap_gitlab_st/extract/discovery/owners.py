@@ -1,11 +1,7 @@
 """Turns GitLab's rows about projects and groups into `Owner` values."""
 
-from __future__ import annotations
-
 import math
-from typing import Any
-
-from typing_extensions import override
+from typing import Any, override
 
 from ..._common.errors import RunError
 from ...instants import instant

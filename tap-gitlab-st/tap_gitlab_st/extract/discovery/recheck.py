@@ -1,7 +1,5 @@
 """Fetches a few projects again, for an access check that need not list their whole groups."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress

@@ -5,8 +5,6 @@ comes through an invited group. The filter `min_access_level` is always right, s
 found by listing the owners again with that filter, from the highest role that matters downwards.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Collection, Iterable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Asks GitLab for the projects and groups in scope: before the reads, and again after them."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 import re

@@ -1,7 +1,5 @@
 """The schedule: one pure function that decides which lists a run reads, and why."""
 
-from __future__ import annotations
-
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence

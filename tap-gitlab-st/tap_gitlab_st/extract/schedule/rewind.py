@@ -1,7 +1,5 @@
 """The rules that move a bookmark back, so that the tap reads some time again."""
 
-from __future__ import annotations
-
 import zlib
 
 from ...gitlab.clock import Clocks

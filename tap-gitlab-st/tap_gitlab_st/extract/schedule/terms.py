@@ -1,7 +1,5 @@
 """The values that go into the schedule and come out of it."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Splits GraphQL batches that fail, to find the size that works and the rows that do not."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,18 +1,14 @@
 """Reads a list of children for each row of a parent list, such as the notes of each issue."""
 
-from __future__ import annotations
-
 import random
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
 from string import Formatter
-from typing import Any
+from typing import Any, override
 from urllib.parse import quote
 from weakref import WeakKeyDictionary
-
-from typing_extensions import override
 
 from ...gitlab.refusals import UnavailableError
 from ...tasks import gather_limited

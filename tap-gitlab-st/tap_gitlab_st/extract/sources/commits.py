@@ -1,14 +1,11 @@
 """Reads commits by revision range, as a commit's date says nothing of when it was pushed."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, override
 
 import msgspec
-from typing_extensions import override
 
 from ..._common.http import Reply
 from ...gitlab.paginators import PageNumberPaginator

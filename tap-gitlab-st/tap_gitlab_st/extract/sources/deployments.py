@@ -1,13 +1,9 @@
 """The sources of deployments, environments, and the merge requests that deployments shipped."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
-
-from typing_extensions import override
+from typing import Any, override
 
 from ..._common.logs import logger
 from ...gitlab.graphql import Leeway, UnsupportedError

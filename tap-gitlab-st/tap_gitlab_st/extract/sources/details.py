@@ -1,16 +1,12 @@
 """Fetches from GraphQL, in batches, the details of rows that a REST list has found."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import starmap
-from typing import Any
-
-from typing_extensions import override
+from typing import Any, override
 
 from ..._common.logs import logger
 from ..._common.options import Values

@@ -1,12 +1,8 @@
 """The source of `merge_request_metrics`: each merge request's size, reviews and timings."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
-
-from typing_extensions import override
+from typing import Any, override
 
 from ..._common.options import Values
 from ...instants import instant

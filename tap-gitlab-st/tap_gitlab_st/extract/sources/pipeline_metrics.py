@@ -1,11 +1,7 @@
 """The source of `pipeline_metrics`: each pipeline's user, duration, tests and flaky jobs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Any
-
-from typing_extensions import override
+from typing import Any, override
 
 from ..._common.options import Values
 from ...gitlab.graphql import number_of

@@ -1,7 +1,5 @@
 """Sends a stream's GraphQL queries, and follows their pages."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -5,13 +5,9 @@ its jobs. So for each changed pipeline, the tap fetches the jobs that were creat
 bookmark of the project's list.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
-
-from typing_extensions import override
+from typing import Any, override
 
 from ...instants import EPOCH, instant
 from ..definition import RunningStream

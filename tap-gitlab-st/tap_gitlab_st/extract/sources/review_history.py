@@ -4,8 +4,6 @@ GitLab has no field for when a merge request became ready, or when a review was 
 writes a system note for each, and only the note's text tells what happened.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,13 +1,10 @@
 """The source that writes each row as a record, and the base classes of handlers that write."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any
+from typing import Any, override
 
 import msgspec
-from typing_extensions import override
 
 from ..._common.options import Values
 from ...codec import column, encode_lines, set_column

@@ -1,7 +1,5 @@
 """The ways to read a list without losing a row."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 

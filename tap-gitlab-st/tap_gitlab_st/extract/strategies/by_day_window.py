@@ -1,7 +1,5 @@
 """Reads events. GitLab filters them only by whole days, in a time zone that it does not tell."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ...gitlab.paginators import announces_next, header_number

@@ -4,8 +4,6 @@ Each request asks for page 1, from the last `updated_at` seen so far. Page numbe
 because an edit moves a row to the end and shifts the unread rows toward the front.
 """
 
-from __future__ import annotations
-
 from itertools import pairwise
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Reads a single object, or a list from one end to the other."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

@@ -5,8 +5,6 @@ side by side. GitLab does not document the cursor's format. A range is therefore
 page whose own cursor is exactly the one that the tap would have made.
 """
 
-from __future__ import annotations
-
 import base64
 from dataclasses import dataclass
 from typing import Any

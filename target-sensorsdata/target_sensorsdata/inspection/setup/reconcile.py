@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
+from typing import override
 
 import click
-from typing_extensions import override
 
 from ..._common.errors import ConfigError, RunError
 from ..._common.findings import Findings

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from itertools import count
-from typing import TypeVar
 
 import msgspec
 
 from ..._common.options import Values
 from ..openapi import OpenApi
-
-T = TypeVar("T")
 
 _PATH = "/horizon/v1/schema"
 _PAGE_SIZE = 1000
@@ -105,7 +102,7 @@ class ServerSchema:
         body = {"fields": [{"schema_name": schema, "field": each} for each in fields]}
         self._create("/field/batch-create", body)
 
-    def _list(self, path: str, body: Values, kind: type[T]) -> T:
+    def _list[T](self, path: str, body: Values, kind: type[T]) -> T:
         if answers := self._api.call(self._project, _PATH + path, body, kind):
             return answers[0]
         raise self._api.unreadable(_PATH + path, "a reply without data")
