@@ -67,8 +67,11 @@ def test_a_stopped_run_does_not_trust_what_it_read_while_access_was_narrow(
 
 
 @pytest.mark.slow
-def test_stopped_runs_over_named_projects_also_finish(run, world, acme):
-    projects = [world.project(f"p{number}", acme) for number in range(100)]
+@pytest.mark.parametrize(("count", "latency"), [(30, 0), (30, 0.03), (100, 0)])
+def test_stopped_runs_over_named_projects_also_finish(run, gitlab, world, acme, count, latency):
+    """Issues and merge requests of a named project are asked for on every run, so no run ends."""
+    gitlab.latency = latency
+    projects = [world.project(f"p{number}", acme) for number in range(count)]
     for project in projects:
         for kind in ("issues", "merge_requests", "events"):
             world.many(kind, project, 1)
@@ -77,8 +80,6 @@ def test_stopped_runs_over_named_projects_also_finish(run, world, acme):
     whole = run().ok()
     run.state, run.results = None, []
     limit = len(whole.requests) * 5 // 7
-    for _ in range(6):
-        last = run(limit=limit)
-    # Issues and merge requests of a named project are asked for on every run, but not sent again.
-    assert not last.rows
+    while run(limit=limit).rows:
+        assert len(run.results) < 9
     assert_everything_arrived(run, whole)

@@ -155,13 +155,13 @@ def test_every_moment_has_been_read_with_all_of_todays_access(history):
 @pytest.mark.parametrize(
     ("hours_ago", "rules", "changes", "looks_back"),
     [
-        (21, Rules(), {}, True),
-        (21, Rules(lookback=0), {}, False),
+        (23, Rules(), {}, True),
+        (23, Rules(lookback=0), {}, False),
         (19, Rules(), {}, False),
         (19, Rules(refresh=0), {}, False),
-        (21, Rules(), {"looked_back": 0}, False),
-        (21, Rules(), {"due": LAST}, True),
-        (21, Rules(), {"due": LAST, "bookmark": ((0, NOW - 3 * DAY),)}, False),
+        (23, Rules(), {"looked_back": 0}, False),
+        (23, Rules(), {"due": LAST}, True),
+        (23, Rules(), {"due": LAST, "bookmark": ((0, NOW - 3 * DAY),)}, False),
     ],
 )
 def test_when_a_read_looks_back(hours_ago, rules, changes, looks_back):
@@ -231,7 +231,7 @@ def bookmarks():
     ],
 )
 def test_only_a_complete_read_leaves_its_list_checked(bookmarks, ending, checked, due):
-    bookmarks.start_read(KEY, [1], NOW)
+    bookmarks.make_due(KEY, 1, NOW - 1)
     bookmarks.apply(Outcome(KEY, (1,), ((LAST, NOW - 1),), ending=ending), NOW)
     state = bookmarks.lists[KEY][1]
     assert (state.bookmark, state.checked, state.due) == (((0, NOW - 1),), checked, due)

@@ -79,9 +79,10 @@ class Extraction:
         subject: str,
         *,
         brief: bool = False,
+        on_turn: Callable[[], None] = lambda: None,
     ) -> tuple[Reply, T]:
-        """GET a path below the API's root. `Request` explains `subject` and `brief`."""
-        request = replace(self._request(path, query), subject=subject, brief=brief)
+        """GET a path below the API's root. `Request` explains the other arguments."""
+        request = replace(self._request(path, query), subject=subject, brief=brief, on_turn=on_turn)
         try:
             reply, parsed = await self._fetch(request, parse)
         except UnavailableError as error:

@@ -1,5 +1,6 @@
 """Fetches the pages of one list, and hands their rows to the streams that read it."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -100,6 +101,8 @@ class Partition:
         self.tally = Tally(self.read)
         self.covered: Spans = ()
         """The time ranges whose rows have been handed to every handler."""
+        self.has_begun = asyncio.Event()
+        """Is set once the first request has finished waiting for the requests of other lists."""
         self.has_skipped = False
         self.total: int | None = None
         """The number of rows in the list, if the last reply gave it."""
@@ -121,7 +124,12 @@ class Partition:
         self.extraction.report.stream_requests.update(self.streams)
         subject = f"{self.path} for {self.resource.state_key}"
         page = await self.extraction.get(
-            self.path, query, self.reader.decoder.parse, subject, brief=brief
+            self.path,
+            query,
+            self.reader.decoder.parse,
+            subject,
+            brief=brief,
+            on_turn=self.has_begun.set,
         )
         self.total = header_number(page[0], "X-Total")
         self.tally.rows_fetched += len(page[1])

@@ -1,6 +1,7 @@
 """Makes the reads of a plan side by side, and reports how each one ended."""
 
-from collections.abc import Iterable, Mapping
+import asyncio
+from collections.abc import Awaitable, Iterable, Iterator, Mapping
 
 from .._common.errors import RunError
 from .._common.logs import logger
@@ -29,12 +30,25 @@ class Reads:
         """For each project, the other lists that its rows have shown to have changed."""
 
     async def make(self, reads: Iterable[Read]) -> None:
-        """Make these reads, starting them in order."""
-        per_request = 1 if self._extraction.is_dry_run else LISTS_PER_REQUEST
-        await gather_limited(map(self._make, reads), self._extraction.concurrency * per_request)
+        """Make these reads. Each starts once the read before it has sent its first request.
 
-    async def _make(self, read: Read) -> None:
-        partition = self._partition(read)
+        A stopped run has then begun exactly the first reads, and the others keep their place in the
+        next run.
+        """
+
+        def in_order() -> Iterator[Awaitable[None]]:
+            previous = None
+            for read in reads:
+                partition = self._partition(read)
+                yield self._make(read, partition, previous)
+                previous = partition.has_begun
+
+        per_request = 1 if self._extraction.is_dry_run else LISTS_PER_REQUEST
+        await gather_limited(in_order(), self._extraction.concurrency * per_request)
+
+    async def _make(self, read: Read, partition: Partition, after: asyncio.Event | None) -> None:
+        if after:
+            await after.wait()
         tally, failure = partition.tally, None
         self._recorder.start(partition)
         try:
@@ -47,6 +61,7 @@ class Reads:
             raise
         except RunError as error:
             tally.ending, failure = "incomplete", error
+        partition.has_begun.set()  # the read may have needed no request
         self._recorder.advance(partition)
         if tally.revealed:
             self.revealed[partition.owners[0]] = dict.fromkeys(tally.revealed, True)
@@ -65,7 +80,12 @@ class Reads:
             kind = "group" if read.members else resource.scope
             path, owner_path = f"{kind}s/{owner.id}/{resource.path}", owner.path
         partition = Partition(
-            reader, path, owner_path, ids, read=read, on_progress=self._recorder.advance
+            reader,
+            path,
+            owner_path,
+            ids,
+            read=read,
+            on_progress=self._recorder.advance,
         )
         if read.members:
             members = set(ids)

@@ -57,9 +57,15 @@ class Recorder:
         """Make a read's lists due before it begins, so that an interrupted read is repeated."""
         if partition.is_tree:
             self._trees.append(partition)
+        # This time is just before the run's own. So if the read is interrupted, the next run starts
+        # it before the lists that this run finished.
+        self._make_due(partition, self._now - 1)
+
+    def _make_due(self, partition: Partition, tried_at: int = 0) -> None:
+        """Make a read's lists due. Without `tried_at`, they keep the place that they had."""
         for each, states in partition.read.states.items() if partition.read else ():
-            if states:
-                self._bookmarks.start_read(each.key, states, self._now)
+            for owner, state in states.items():
+                self._bookmarks.make_due(each.key, owner, tried_at or state.last_tried)
 
     def advance(self, partition: Partition) -> None:
         """Apply what a read has achieved so far, or keep it for the next access check."""
@@ -69,6 +75,10 @@ class Recorder:
         self._has_advanced.set()
         # A group's list has thousands of owners, so its outcomes are built only for a check.
         if not partition.is_tree:
+            if partition.tally.ending == "complete":
+                # If the run is stopped before the check, the list has lost its turn through no
+                # fault of its own. So it gets its old place back.
+                self._make_due(partition)
             for each, outcome in partition.tally.outcomes():
                 if not _needs_check(each, outcome):
                     self._bookmarks.apply(outcome, self._now)

@@ -50,6 +50,8 @@ class Request:
     """
     expected_statuses: tuple[int, ...] = ()
     """Statuses of refusal that the caller handles itself, so that they raise no error."""
+    on_turn: Callable[[], None] = lambda: None
+    """Is called when the request has finished waiting for other requests, and is about to go."""
 
     @property
     def token_setting(self) -> str:
@@ -109,6 +111,7 @@ class Client:
 
     async def _try[T](self, attempt: _Attempt, parse: Callable[[Reply], T]) -> tuple[Reply, T]:
         async with nullcontext() if IS_URGENT.get() else self._queued:
+            attempt.request.on_turn()
             future = self._threads.submit(self._exchange, attempt)
             try:
                 reply = await asyncio.wrap_future(future)

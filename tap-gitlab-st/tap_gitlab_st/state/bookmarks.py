@@ -119,15 +119,14 @@ class Bookmarks:
             self._contents.lists.setdefault(key, {}).update(states)
         self.changed = True
 
-    def start_read(self, key: ListKey, owners: Iterable[int], now: int) -> None:
-        """Make these lists due, so that they stay due if the read never ends.
+    def make_due(self, key: ListKey, owner: int, last_tried: int) -> None:
+        """Make a list due, so that it stays due if its read never ends.
 
-        The time stored is just before `now`. Reads are ordered by that time, so the next run starts
-        an interrupted list before the lists that this run finished.
+        `last_tried` gives the list its place in the next run, which starts with the lists that were
+        tried longest ago. It is 0 for a list that has never been tried.
         """
         states = self._contents.lists[key]
-        for owner in owners:
-            states[owner] = states[owner]._replace(due=now - 1, refused=False)
+        states[owner] = states[owner]._replace(due=last_tried or 1, refused=False)
         self.changed = True
 
     def apply(self, outcome: Outcome, now: int) -> None:

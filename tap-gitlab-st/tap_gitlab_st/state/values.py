@@ -40,6 +40,11 @@ class ListState(NamedTuple):
     looked_back: int = 0
     """When a read last started `lookback_hours` before the bookmark."""
 
+    @property
+    def last_tried(self) -> int:
+        """When the list was last checked, or a read of it last began."""
+        return max(self.checked, self.due)
+
     def cursor_as[T](self, kind: type[T]) -> T | None:
         """Decode the cursor, if there is one."""
         try:

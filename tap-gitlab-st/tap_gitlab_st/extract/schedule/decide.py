@@ -17,7 +17,7 @@ from .terms import Hints, Plan, Read, Reason, Rules, Skip
 # The refresh period is divided into this many moments, and each owner's refresh falls on one of
 # them, so that no single run reads every list. More moments would make the state larger, because
 # only owners that are read together share a bookmark.
-_REFRESH_MOMENTS = 48
+_REFRESH_MOMENTS = 96
 _NEVER_READ = ListState()
 
 
@@ -42,16 +42,17 @@ def plan(
     return planner.plan
 
 
-def priority(read: Read) -> tuple[bool, int, bool, int]:
+def priority(read: Read) -> tuple[bool, int, bool, int, int]:
     """Return a read's sort key. Runs that are always stopped early still reach every list.
 
     The lists of top groups and of the site start first, because they are the longest. Then come the
-    lists that were tried longest ago. Among those, a list that failed comes last.
+    lists that were tried longest ago. Among those, a list that failed comes last, and of
+    several interrupted lists, the one whose last complete read is oldest comes first.
     """
     if read.members or not read.owner:
-        return False, 0, False, 0
+        return False, 0, False, 0, 0
     state = next(iter(read.states.values()))[read.owner.id]
-    return True, max(state.checked, state.due), bool(state.due), read.owner.id
+    return True, state.last_tried, bool(state.due), state.checked, read.owner.id
 
 
 @dataclass
@@ -269,7 +270,9 @@ class _Planner:
         resource, is_refresh = lists[0].resource, reason is Reason.REFRESH
         tables = [self.plan.states[each.key] for each in lists]
         looks_back = any(
-            is_time_to_look_back(table[owner.id], self.rules, self._now, is_refresh=is_refresh)
+            is_time_to_look_back(
+                table[owner.id], owners[0].id, self.rules, self._now, is_refresh=is_refresh
+            )
             for table in tables
             for owner in owners
         )

@@ -9,6 +9,10 @@ from .terms import Reason, Rules
 
 # Less than a day, so that a daily job which starts a little early still looks back.
 _LOOK_BACK_AFTER = 20 * HOUR
+# Each owner waits up to this much longer, so that no single run looks back for every busy project.
+# The lists of one owner look back together. Otherwise, the look-back of its pipelines would fetch
+# each pipeline's jobs one by one, although the look-back of its jobs brings them all.
+_LOOK_BACK_SPREAD = 3 * HOUR
 # By default, refreshes are about 18 hours apart. With the interval above, only every second refresh
 # would look back, so a refresh has this shorter interval.
 _LOOK_BACK_AT_REFRESH_AFTER = 12 * HOUR
@@ -82,15 +86,18 @@ def _cut_to(state: ListState, kept: Spans) -> ListState:
     return state._replace(bookmark=cut(state.bookmark), cursor=None, limits=limits, due=due)
 
 
-def is_time_to_look_back(state: ListState, rules: Rules, now: int, *, is_refresh: bool) -> bool:
-    """Return whether a read of this list should start before its bookmark."""
+def is_time_to_look_back(
+    state: ListState, owner: int, rules: Rules, now: int, *, is_refresh: bool
+) -> bool:
+    """Return whether a read of this owner's list should start before its bookmark."""
     if not rules.lookback or not state.bookmark:
         return False
     # A list that keeps failing must not fall further back each day.
     if state.due and state.bookmark[-1][1] < state.looked_back:
         return False
     is_rare_refresh = is_refresh and rules.refresh >= DAY
-    interval = _LOOK_BACK_AT_REFRESH_AFTER if is_rare_refresh else _LOOK_BACK_AFTER
+    usual = _LOOK_BACK_AFTER + zlib.crc32(b"%d" % owner) % _LOOK_BACK_SPREAD
+    interval = _LOOK_BACK_AT_REFRESH_AFTER if is_rare_refresh else usual
     return not 0 <= now - state.looked_back < interval
 
 

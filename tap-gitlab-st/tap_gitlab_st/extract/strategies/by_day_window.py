@@ -1,9 +1,9 @@
 """Reads events. GitLab filters them only by whole days, in a time zone that it does not tell."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...gitlab.paginators import announces_next, header_number
-from ...instants import DAY, EPOCH, FOREVER, iso, union, without
+from ...instants import DAY, EPOCH, FOREVER, HOUR, MARGIN, iso, union, without
 from ...tasks import gather_limited
 from ..partition import Params, Partition
 from .full_scan import NumberedPages, Page, Position
@@ -13,6 +13,7 @@ from .full_scan import NumberedPages, Page, Position
 _SLACK = 2 * DAY
 _MOST_PAGES = 20
 _SHORTEST_WINDOW = 4 * _SLACK
+_MOST_NEWEST_PAGES = 10
 
 
 class _Window(NamedTuple):
@@ -58,6 +59,8 @@ class _Windows:
         """
         partition, window = self._partition, _Window(low, high, self._signpost)
         async with self._extraction.pages:
+            if self._may_read_newest(window) and await self._read_newest(window):
+                return
             first = reply, rows = await partition.get(partition.query(_params(window)))
             pages = header_number(reply, "X-Total-Pages")
             is_long = announces_next(reply) and (pages is None or pages > _MOST_PAGES)
@@ -70,6 +73,46 @@ class _Windows:
         middle = (begins + ends) // 2
         halves = (self._read_or_halve(*half) for half in [(low, middle), (middle, high)])
         await gather_limited(halves, 2)
+
+    def _may_read_newest(self, window: _Window) -> bool:
+        """Return whether the window only holds what is new since a recent run.
+
+        `_read_newest` can miss an event that lies behind imported events with old times. So it is
+        used only between look-backs that cover a whole day, as those read their days in full.
+        """
+        extraction, read = self._extraction, self._partition.read
+        recent = max(self._signpost - _SHORTEST_WINDOW, extraction.start)
+        is_covered = extraction.settings.built_in.lookback_hours * HOUR >= DAY
+        is_new = window.high == FOREVER and window.low > recent
+        return is_new and is_covered and not (read and read.looks_back)
+
+    async def _read_newest(self, window: _Window) -> bool:
+        """Read from the newest event back to the window's start, and return whether that worked.
+
+        The date filter also matches the two or three days before the window, which are many pages
+        in a busy project. If this method returns False, it has written nothing.
+        """
+        partition, params = self._partition, {**_params(window), "sort": "desc"}
+        found: dict[Any, Any] = {}
+        last_total, oldest = 0, FOREVER
+        for page in range(1, _MOST_NEWEST_PAGES + 1):
+            reply, rows = await partition.get(partition.query({**params, "page": page}))
+            # If the list has shrunk, an unread event may have moved to a page that was read.
+            total = header_number(reply, "X-Total")
+            if total is None or total < last_total:
+                return False
+            last_total, is_last_page = total, announces_next(reply) is False
+            for row, time in zip(rows, partition.times_of(rows), strict=True):
+                found[partition.identity(row)] = row
+                # Events are listed by id. An imported event has a new id and an old time, and then
+                # an old time does not show that all further events are old too.
+                if not is_last_page and (time is None or time > oldest + MARGIN):
+                    return False
+                oldest = min(oldest, time or oldest)
+            if is_last_page or oldest < window.low - MARGIN:
+                await partition.emit([*reversed(found.values())], covers=(window.low, FOREVER))
+                return True
+        return False
 
     async def _read_pages(
         self, window: _Window, first: Page | None = None, start: Position | None = None
