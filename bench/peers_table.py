@@ -153,7 +153,7 @@ def start_up(work, runs):
     source = work.file(singer(schema("issues")).decode())
     with GitLab(inputs.group(1)) as gitlab, Sensors() as sensors:
         lines = {
-            '`python -c "import singer_sdk"`': [sys.executable, "-c", "import singer_sdk"],
+            "Importing singer-sdk's `Tap`": [sys.executable, "-c", "from singer_sdk import Tap"],
             "Tap, `--version`": work.command(TAP, None, "--version"),
             "Tap, default streams of an empty project": inputs.tap_line(
                 work, gitlab, groups="acme"

@@ -43,7 +43,7 @@ _GRAPHQL_STREAMS: dict[str, tuple[str, Values]] = {
 
 def check_gitlab(settings: Settings, findings: Findings) -> None:
     """Check GitLab and each endpoint, and print the findings. A request is retried only once."""
-    settings = replace(settings, access=settings.access.impatient(_PATIENCE_MS))
+    settings = replace(settings, connection=settings.connection.impatient(_PATIENCE_MS))
 
     async def run() -> None:
         with closing(Client(settings.max_concurrency)) as client:
@@ -55,7 +55,7 @@ def check_gitlab(settings: Settings, findings: Findings) -> None:
             for each in settings.endpoints:
                 with findings.step():
                     reader = EndpointReader(
-                        replace(each, access=each.access.impatient(_PATIENCE_MS))
+                        replace(each, connection=each.connection.impatient(_PATIENCE_MS))
                     )
                     if each.endpoint.method != "GET":
                         findings.warn(

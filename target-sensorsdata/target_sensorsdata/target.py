@@ -2,6 +2,13 @@
 
 from __future__ import annotations
 
+# Python imports these modules only when they are first used, so that a load starts fast.
+__lazy_modules__ = [
+    "target_sensorsdata.inspection.draft.drafter",
+    "target_sensorsdata.inspection.preview.rehearsal",
+    "target_sensorsdata.inspection.setup.reconcile",
+]
+
 import json
 import sys
 from collections import Counter
@@ -26,6 +33,9 @@ from .config.declared import OPTIONS, OperatingOptions, RunOptions
 from .config.preset import Preset
 from .config.settings import Settings
 from .inspection.check import check_target
+from .inspection.draft.drafter import Drafter
+from .inspection.preview.rehearsal import preview
+from .inspection.setup.reconcile import set_up
 from .inspection.verify import verify_counts
 from .report import Report
 from .singer.loader import Loader
@@ -196,12 +206,7 @@ def _refuse_terminal(file_input: IO[str] | None, flag: str) -> None:
         raise click.UsageError(f"{flag} reads a tap's output. Pipe a tap in, or give --input FILE.")
 
 
-# The next three functions import their packages only when called, so that a load starts fast.
-
-
 def _draft(written: Values, values: Values, file_input: IO[str] | None) -> None:
-    from .inspection.draft.drafter import Drafter  # noqa: PLC0415
-
     _refuse_terminal(file_input, "--draft")
     drafter = Drafter(written, values)
     no_mappings = Settings(RunOptions(ledger="off"), OperatingOptions(), [], Preset())
@@ -213,8 +218,6 @@ def _draft(written: Values, values: Values, file_input: IO[str] | None) -> None:
 
 
 def _preview(values: Values, file_input: IO[str] | None) -> None:
-    from .inspection.preview.rehearsal import preview  # noqa: PLC0415
-
     _refuse_terminal(file_input, "--preview")
     settings = Settings.parse(values, needs_server=False)
     if not preview(settings, partial(_observe, settings, values, file_input)):
@@ -222,7 +225,5 @@ def _preview(values: Values, file_input: IO[str] | None) -> None:
 
 
 def _set_up(values: Values, *, may_create: bool) -> None:
-    from .inspection.setup.reconcile import set_up  # noqa: PLC0415
-
     # With a key, the project to set up comes from `server_url`.
     set_up(Settings.parse(values, needs_server="api_key" in values), may_create=may_create)

@@ -2,6 +2,7 @@
 
 import pytest
 from singer_sdk.testing import SuiteConfig, get_tap_test_class, get_target_test_class
+from singer_sdk.testing.templates import AttributeTestTemplate
 
 from tap_gitlab_st.tap import TapGitLab
 from target_sensorsdata.target import TargetSensorsData
@@ -9,6 +10,8 @@ from tests.support.sandbox import TOKEN, GitLab, Sensors, World
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:Fields in transformed catalog but not in records"),
+    # Some fields, such as `closed_by`, are null in every row of the sample.
+    pytest.mark.filterwarnings("ignore:No records were available to test"),
 ]
 
 gitlab_server, sensors_server = GitLab(World.sample(count=3)), Sensors()
@@ -18,6 +21,9 @@ gitlab_server, sensors_server = GitLab(World.sample(count=3)), Sensors()
 def stand_ins():
     with gitlab_server, sensors_server, pytest.MonkeyPatch.context() as patch:
         patch.setattr("signal.signal", lambda *_: None)
+        # singer-sdk caches the first field's values, and would check those for every other field.
+        cached = AttributeTestTemplate.non_null_attribute_values
+        patch.setattr(AttributeTestTemplate, "non_null_attribute_values", property(cached.func))
         yield
     assert sensors_server.dropped == []
 

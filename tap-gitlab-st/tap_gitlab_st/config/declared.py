@@ -85,7 +85,7 @@ _TOKEN = Kind(("string",), "a token with no spaces or line breaks inside", _toke
 
 
 @dataclass(frozen=True, kw_only=True)
-class Access(RetryPolicy):
+class Connection(RetryPolicy):
     """The credentials and connection settings for a server. An endpoint may have its own."""
 
     access_token: str | None = option(
@@ -270,5 +270,5 @@ class Endpoint:
 
 
 PAGING_OPTIONS = options_of(Paging)
-ENDPOINT_OPTIONS = options_of(Access, Endpoint, Paging)
-OPTIONS = options_of(Access, RunOptions, BuiltInOptions, Endpoint, Paging)
+ENDPOINT_OPTIONS = options_of(Connection, Endpoint, Paging)
+OPTIONS = options_of(Connection, RunOptions, BuiltInOptions, Endpoint, Paging)

@@ -13,8 +13,8 @@ from .._common.options import Values, build, clean, options_of
 from .declared import (
     ENDPOINT_OPTIONS,
     PAGING_OPTIONS,
-    Access,
     BuiltInOptions,
+    Connection,
     Endpoint,
     Paging,
     RunOptions,
@@ -25,7 +25,7 @@ StreamSets = Mapping[str, Sequence[str]]
 
 _TOKENS = ("access_token", "oauth_token")
 _CREDENTIALS = (*_TOKENS, "headers")
-_OWN_ACCESS = (*_TOKENS, "anonymous")
+_OWN_LOGIN = (*_TOKENS, "anonymous")
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class EndpointSettings:
 
     name: str
     endpoint: Endpoint
-    access: Access
+    connection: Connection
     paging: Paging | None
 
 
@@ -42,7 +42,7 @@ class EndpointSettings:
 class Settings:
     """A checked config."""
 
-    access: Access
+    connection: Connection
     max_concurrency: int
     built_in: BuiltInOptions
     endpoints: list[EndpointSettings]
@@ -63,19 +63,21 @@ class Settings:
                 raise ConfigError(
                     f"Two streams are named '{name}'. Give the endpoint another 'stream_name'."
                 )
-        access, activates = build(Access, values), run.emit_activate_version_messages
-        return cls(access, run.max_concurrency, built_in, endpoints, activates)
+        connection, activates = build(Connection, values), run.emit_activate_version_messages
+        return cls(connection, run.max_concurrency, built_in, endpoints, activates)
 
     def check_complete(self, unread_variables: Container[str] = ()) -> None:
         """Refuse a config that is enough for discovery but not for a sync."""
         if not self.endpoints and not self.built_in.streams:
             raise ConfigError("Nothing to read. Set 'groups', 'projects', 'url' or 'endpoints'.")
-        accesses = [self.access]
+        connections = [self.connection]
         if not self.built_in.streams:
             if all(each.endpoint.anonymous for each in self.endpoints):
                 return
-            accesses += [each.access for each in self.endpoints]
-        if not any({"private-token", "authorization"} & a.all_headers().keys() for a in accesses):
+            connections += [each.connection for each in self.endpoints]
+        if not any(
+            {"private-token", "authorization"} & a.all_headers().keys() for a in connections
+        ):
             fix = "Give a token with the read_api scope."
             for name in (f"TAP_GITLAB_ST_{each}_TOKEN" for each in ("ACCESS", "PRIVATE", "OAUTH")):
                 if name in unread_variables:
@@ -86,7 +88,7 @@ class Settings:
 def _endpoints(values: Values, listed: Sequence[Values]) -> list[EndpointSettings]:
     """Return the endpoint of the top-level `url`, if there is one, and those in `endpoints`."""
     top = {name: value for name, value in values.items() if name in ENDPOINT_OPTIONS}
-    shared = {name: value for name, value in top.items() if name in options_of(Access)}
+    shared = {name: value for name, value in top.items() if name in options_of(Connection)}
     given: list[tuple[str, Values]] = []
     if "url" in top:
         given.append(("", {k: v for k, v in top.items() if k not in _CREDENTIALS}))
@@ -112,7 +114,7 @@ def _token_origin(values: Values, endpoints: list[Values]) -> str | None:
     """Return the origin of the only server that is sent the top-level token and headers."""
     if url := values.get("api_url") or values.get("url"):
         return origin(url)
-    origins = {origin(own["url"]) for own in endpoints if not own.keys() & _OWN_ACCESS}
+    origins = {origin(own["url"]) for own in endpoints if not own.keys() & _OWN_LOGIN}
     if len(origins) > 1 and values.keys() & _CREDENTIALS:
         raise ConfigError(
             "The endpoints are on several hosts. Set 'api_url' to the one that the token "
@@ -127,7 +129,7 @@ def _inherit(shared: Values, own: Values, token_origin: str | None) -> Values:
         shared = {name: value for name, value in shared.items() if name not in _TOKENS}
     if origin(own["url"]) != token_origin and shared.keys() & _CREDENTIALS:
         shared = {name: value for name, value in shared.items() if name not in _CREDENTIALS}
-        if not own.keys() & {*_CREDENTIALS, *_OWN_ACCESS}:
+        if not own.keys() & {*_CREDENTIALS, *_OWN_LOGIN}:
             logger.warning(
                 "%s is not the configured host, so it is read without the token. If it needs "
                 "one, give it its own 'access_token' in 'endpoints'.",
@@ -159,7 +161,7 @@ def _endpoint(values: Values) -> EndpointSettings:
     segments = [unquote(part) for part in urlsplit(endpoint.url).path.split("/")]
     words = [part for part in segments if part and not part.isdecimal() and part[0] != "{"]
     name = endpoint.stream_name or (words[-1] if words else "gitlab")
-    return EndpointSettings(name, endpoint, build(Access, values), paging)
+    return EndpointSettings(name, endpoint, build(Connection, values), paging)
 
 
 def _built_in(

@@ -37,7 +37,7 @@ class HighWaterMark:
             return
         self._is_time = isinstance(value, str) and not value.isdecimal()
         rank = instant(value) if self._is_time else value
-        if isinstance(rank, bool) or not isinstance(rank, int | float | Decimal | str):
+        if isinstance(rank, bool) or not isinstance(rank, (int, float, Decimal, str)):
             raise RunError(f"'replication_key' is '{self._key}', which is not a time or a number.")
         number = Decimal(str(rank))
         self._highest = number if self._highest is None else max(self._highest, number)

@@ -25,9 +25,9 @@ class Template:
 
     def __init__(self, settings: EndpointSettings) -> None:
         endpoint = self._endpoint = settings.endpoint
-        self._access = settings.access
+        self._connection = settings.connection
         self._url, _, query = endpoint.url.partition("#")[0].partition("?")
-        self._headers = settings.access.all_headers()
+        self._headers = settings.connection.all_headers()
         self._body = endpoint.body
         params = [(name, v) for name, values in (endpoint.params or {}).items() for v in values]
         in_url = parse_qsl(query, keep_blank_values=True)
@@ -88,7 +88,9 @@ class Template:
         elif body is not None:
             headers = {"content-type": "application/json"} | headers
         data = None if body is None else body.encode()
-        return Request(url, urlencode(query), headers, self._access, self._endpoint.method, data)
+        return Request(
+            url, urlencode(query), headers, self._connection, self._endpoint.method, data
+        )
 
     def _has_placeholder(self) -> bool:
         values = [value for _, value in [*self._query, *(self._form or ()), *self._headers.items()]]

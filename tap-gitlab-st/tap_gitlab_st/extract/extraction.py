@@ -49,12 +49,12 @@ class Extraction:
         self.project_paths: dict[Any, tuple[str | None, ...]] = defaultdict(lambda: (None, None))
         """For each project in scope, its path and the path of its namespace."""
         self.bots = Bots(self.settings.built_in.bots)
-        built_in, access = self.settings.built_in, self.settings.access
-        self.graphql = GraphQL(self._fetch, built_in.api_url, access)
+        built_in, connection = self.settings.built_in, self.settings.connection
+        self.graphql = GraphQL(self._fetch, built_in.api_url, connection)
         self.pages = asyncio.Semaphore(LISTS_PER_REQUEST * self.concurrency)
         """Limits the pages that are held in memory while their children are fetched."""
         self._helpers: dict[Any, Any] = {}
-        self._headers = access.all_headers()
+        self._headers = connection.all_headers()
         self._first_good: tuple[str, str] | None = None
         """The path and query of the first request that succeeded."""
         self._refusals: set[str] = set()
@@ -148,10 +148,10 @@ class Extraction:
 
     def _request(self, path: str, query: str) -> Request:
         url = f"{self.settings.built_in.api_url}/{path}"
-        return Request(url, query, self._headers, self.settings.access, subject=path)
+        return Request(url, query, self._headers, self.settings.connection, subject=path)
 
     def _quick_request(self, path: str, query: str = "") -> Request:
-        policy = self.settings.access
+        policy = self.settings.connection
         policy = replace(policy, retry=min(policy.retry, _QUICK_RETRIES))
         return replace(self._request(path, query), retry_policy=policy)
 

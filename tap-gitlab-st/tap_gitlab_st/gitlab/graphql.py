@@ -13,7 +13,7 @@ from .._common.errors import RunError, shorten
 from .._common.http import GaveUpError, Reply
 from .._common.options import Values
 from ..codec import decode, encode
-from ..config.declared import Access
+from ..config.declared import Connection
 from .client import Request
 from .refusals import OutageError
 
@@ -90,13 +90,13 @@ Fetch = Callable[[Request, Callable[[Reply], _Answer]], Awaitable[tuple[Reply, _
 class GraphQL:
     """Sends queries through the same client and throttle as REST."""
 
-    def __init__(self, fetch: Fetch, api_url: str, access: Access) -> None:
+    def __init__(self, fetch: Fetch, api_url: str, connection: Connection) -> None:
         self._fetch = fetch
-        headers = access.all_headers() | {"content-type": "application/json"}
+        headers = connection.all_headers() | {"content-type": "application/json"}
         if token := headers.get("private-token"):
             headers.setdefault("authorization", f"Bearer {token}")
         url = api_url.removesuffix("/v4") + "/graphql"
-        self._request = Request(url, "", headers, access, "POST", brief=True)
+        self._request = Request(url, "", headers, connection, "POST", brief=True)
 
     async def ask(
         self,

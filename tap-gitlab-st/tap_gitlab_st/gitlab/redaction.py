@@ -1,15 +1,18 @@
 """Keeps the credentials that GitLab puts in its replies out of the records."""
 
+import re
 from collections.abc import Collection
 from typing import Any
 
 SECRET_FIELDS = frozenset({"runners_token", "token", "value"})
+# The colon tells a field's name from text that only ends in that word, such as an issue's title.
+_SECRET_NAMES = (re.compile(rb'token"\s*:'), re.compile(rb'value"\s*:'))
 _VARIABLE_MARKS = frozenset({"variable_type", "masked", "environment_scope"})
 
 
 def may_hold_secret(data: bytes) -> bool:
     """Return whether a reply may need `redact`. This search is much faster than `redact` is."""
-    return b'token"' in data or b'"value"' in data
+    return any(name.search(data) for name in _SECRET_NAMES)
 
 
 def redact(
@@ -37,6 +40,6 @@ def redact(
                 if drop:
                     del item[name]
         for name, value in item.items():
-            if isinstance(value, dict | list):
+            if isinstance(value, (dict, list)):
                 found |= redact(value, names, variables=name == "variables", drop=drop)
     return found

@@ -19,7 +19,7 @@ class _Median:
         self._values = array("d")
 
     def step(self, value: object) -> None:
-        if isinstance(value, int | float):
+        if isinstance(value, (int, float)):
             self._values.append(value)
 
     def finalize(self) -> Any:

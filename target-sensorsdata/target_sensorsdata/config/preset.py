@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["yaml"]
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import resources
@@ -18,8 +20,6 @@ from .spec import COLUMN_REFERENCE
 _EVERY_EVENT = "*"
 _OTHER_NAMES = {"users": "profile_set", "items": "item_set"}
 _OVERRIDABLE = {name: MAPPING_OPTIONS[name] for name in ("property_fields", "when")}
-# PyYAML's loader in C takes a tenth of the time of its loader in Python.
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,11 @@ class Preset:
 
 def _load(preset: str) -> Values:
     """Read a preset's files, and flatten each mapping's nested lists of fields."""
+    # PyYAML's loader in C takes a tenth of the time of its loader in Python.
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     shipped: Values = {}
     for name in (f"preset_{preset}.yml", f"preset_{preset}_names.yml"):
-        shipped |= yaml.load((resources.files(__package__) / name).read_bytes(), _LOADER)  # noqa: S506
+        shipped |= yaml.load((resources.files(__package__) / name).read_bytes(), loader)  # noqa: S506
     for mapping in shipped["mappings"]:
         mapping["property_fields"] = list(_flat(mapping["property_fields"]))
     return shipped

@@ -79,7 +79,7 @@ def _condition(path: str, name: str, operand: Any) -> Condition:
     if name in _GLOB_FLAGS:
         globs = "|".join(fnmatch.translate(glob or "") for glob in _values(path, operand))
         return Condition(path, name, re.compile(globs, _GLOB_FLAGS[name]))
-    if isinstance(operand, bool | dict | list) or is_blank(operand):
+    if isinstance(operand, (bool, dict, list)) or is_blank(operand):
         raise ConfigError(f"'when.{path}.{name}' must be a number or a time.")
     return Condition(path, name, operand)
 
@@ -100,7 +100,7 @@ def _flag(name: str, value: Any) -> bool:
 
 def _values(name: str, test: Any) -> frozenset[str | None]:
     items = test if isinstance(test, list) else [test]
-    if test is None or not items or any(isinstance(item, dict | list) for item in items):
+    if test is None or not items or any(isinstance(item, (dict, list)) for item in items):
         raise ConfigError(
             f"'when.{name}' must be a value, a list of values, or one of {', '.join(_OPERATORS)} "
             f"with its operand.{meltano_hint() if test is None else ''}"

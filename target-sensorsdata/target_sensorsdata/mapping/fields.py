@@ -88,7 +88,7 @@ class Property:
                     is_null = entry.source.is_null_in(table.rows[index])
                 else:  # any other value that became null was a placeholder, such as NULL
                     is_null = (
-                        not isinstance(given[index], dict | list)
+                        not isinstance(given[index], (dict, list))
                         and str(given[index]).strip() != ""
                     )
                 nulls[index] = is_null or nulls[index]

@@ -48,7 +48,7 @@ def read_job_ids(table: Table, values: Column, field: str) -> Column:
     """Read ids as `read_ids` does, and warn where SeaTunnel would send another text."""
     texts = read_ids(table, values, field)
     for value, text in zip(values, texts, strict=True) if texts is not values else ():
-        if text and isinstance(value, float | Decimal) and str(value) != text:
+        if text and isinstance(value, (float, Decimal)) and str(value) != text:
             dialect.tell(dialect.FRACTIONAL_ID)
         elif text and type(value) is str and value != text:
             dialect.tell(dialect.TRIMMED_ID)
@@ -77,7 +77,7 @@ def _exact(value: Any) -> str:
     text = to_key(value)
     if type(value) is str:
         is_rounded = bool(_ROUNDED.fullmatch(text.strip()))
-    elif isinstance(value, float | Decimal) and abs(int(value)) >= _EXACT_BELOW:
+    elif isinstance(value, (float, Decimal)) and abs(int(value)) >= _EXACT_BELOW:
         # A number this large is exact only if it never was a float. That is taken to be so for a
         # Decimal without an exponent, or with more significant digits than a float can hold.
         is_whole = isinstance(value, Decimal) and value.as_tuple().exponent == 0
@@ -93,7 +93,7 @@ def _exact(value: Any) -> str:
 def _exact_id(value: Any) -> str:
     if type(value) is int:
         return str(value)
-    if isinstance(value, bool | dict | list):
+    if isinstance(value, (bool, dict, list)):
         raise BadValueError("is not text or a number, so it cannot be an id")
     return _exact(value)
 

@@ -23,7 +23,7 @@ def is_placeholder(value: Any) -> bool:
     """
     if type(value) is str:
         return value in NULL_WORDS or value.startswith(_NO_DATES)
-    if isinstance(value, float | Decimal):
+    if isinstance(value, (float, Decimal)):
         return not Decimal(value).is_finite()
     if isinstance(value, date):
         return value.year in {MINYEAR, MAXYEAR}

@@ -181,7 +181,7 @@ def _opened(value: Any) -> Any:
 
 def _shown(value: Any) -> str:
     """Return a value as an error message shows it. A long or nested value is only described."""
-    if isinstance(value, dict | list):
+    if isinstance(value, (dict, list)):
         return "an object" if isinstance(value, dict) else "a list"
     text = str(value) if not isinstance(value, str) else repr(value)
     return text if len(text) <= _LONGEST_SHOWN else "a long value"

@@ -181,7 +181,7 @@ class TimeConverter:
         return self._source_offsets.locate(when)
 
     def _parse(self, value: Any) -> date | None:
-        if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
+        if isinstance(value, bool) or not isinstance(value, (str, int, float, Decimal)):
             raise BadValueError("is not a time")
         text = str(value).strip()
         if not text:

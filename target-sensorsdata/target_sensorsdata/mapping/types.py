@@ -222,7 +222,7 @@ def plain_values(values: Column) -> Column:
 
     def is_plain(value: Any) -> bool:
         if type(value) is list:
-            return not any(isinstance(item, dict | list) for item in value)
+            return not any(isinstance(item, (dict, list)) for item in value)
         return type(value) is not dict
 
     return [value if is_plain(value) else None for value in values]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["fsspec"]
+
 from collections.abc import Iterator
 from typing import IO, Any
 from urllib.parse import urlsplit

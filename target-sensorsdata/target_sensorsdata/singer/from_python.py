@@ -39,7 +39,7 @@ def as_singer_lines(source: Any, stream: str, keys: Sequence[str]) -> tuple[bool
         return False, _lines(source.singer_messages(), 1)
     if hasattr(source, "__arrow_c_stream__") or hasattr(source, "iloc"):
         return True, _messages(stream, keys, *_table(source))
-    if isinstance(source, str | bytes | Mapping) or not isinstance(source, Iterable):
+    if isinstance(source, (str, bytes, Mapping)) or not isinstance(source, Iterable):
         raise InputError(
             f"write() cannot take a {type(source).__name__}. Give it an iterable of dicts, a "
             "pandas, Polars or Arrow table, or Singer messages."
@@ -55,7 +55,7 @@ def as_singer_lines(source: Any, stream: str, keys: Sequence[str]) -> tuple[bool
 def _is_message(item: Any) -> bool:
     """Whether an item can start a tap's output: a line of text, or a SCHEMA or STATE dict."""
     if not isinstance(item, Mapping):
-        return isinstance(item, str | bytes)
+        return isinstance(item, (str, bytes))
     kind = item.get("type")
     if not isinstance(kind, str):
         return False
@@ -107,7 +107,7 @@ def _table(table: Any) -> tuple[Values, Iterator[list[Values]]]:
 
 def _dict_messages(stream: str, keys: Sequence[str], rows: Iterator[Any]) -> Lines:
     def checked(row: Any) -> Any:
-        if not isinstance(row, Mapping):
+        if not isinstance(row, (dict, Mapping)):
             raise InputError(f"A row is a {type(row).__name__}. Give each row as a dict.")
         return _plain(row)
 
@@ -146,10 +146,10 @@ def _encoded(messages: list[Values]) -> bytes:
 
 def _plain(value: Any) -> Any:  # noqa: PLR0911 - one case for each kind of value
     """Copy a value as the types that JSON can hold. NaN, NaT and NA are missing values."""
-    if isinstance(value, Mapping):
-        return {k: v if type(v) in _READY else _plain(v) for k, v in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [each if type(each) in _READY else _plain(each) for each in value]
+    if isinstance(value, (dict, Mapping)):  # naming dict first makes the usual case faster
+        return {k: v if type(v) in _READY else _plain(v) for k, v in value.items()}
     if isinstance(value, Decimal):
         return value if value.is_finite() else None
     if type(value) in {float, datetime, date, time, timedelta, UUID}:

@@ -47,7 +47,7 @@ PAGES = {
         "other streams": streams_table(default=False),
     },
     "docs/reference/tap.md": {
-        "connection settings": settings_table(tap.Access, tap.RunOptions),
+        "connection settings": settings_table(tap.Connection, tap.RunOptions),
         "built-in settings": settings_table(tap.BuiltInOptions),
     },
     "docs/reference/endpoints.md": {

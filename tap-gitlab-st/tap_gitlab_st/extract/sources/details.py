@@ -18,7 +18,6 @@ from ..partition import Partition
 from .batches import Nodes
 from .querying import QueryingWriter
 
-_SECOND = 1000
 # The tap asks REST whether a row that GraphQL left out was deleted, but only for this many rows of
 # a batch. If more are missing, deletions are an unlikely cause.
 _MOST_CHECKED_FOR_DELETION = 8
@@ -183,9 +182,12 @@ class DetailsFetcher(QueryingWriter, ABC):
 
 
 def time_filter(partition: Partition, rows: list[Any]) -> Values:
-    """Return a GraphQL filter for the rows' `updated_at`, widened as GraphQL has whole seconds."""
-    times = [time for row in rows if (time := partition.time_of(row))] or [_SECOND]
-    return {"from": iso(min(times) - _SECOND), "to": iso(max(times) + _SECOND)}
+    """Return a GraphQL filter for the rows' `updated_at`.
+
+    The range is a millisecond wider at both ends, as GitLab stores microseconds that REST hides.
+    """
+    times = [time for row in rows if (time := partition.time_of(row))] or [1]
+    return {"from": iso(min(times) - 1), "to": iso(max(times) + 1)}
 
 
 def person(user: Values | None) -> Values | None:
