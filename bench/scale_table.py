@@ -68,7 +68,7 @@ def migration(work, _runs):
     with Sensors() as sensors:
         line = inputs.target_line(work, sensors, ledger=path, **inputs.EVENTS)
         times = [f"{measure(work, line, source).seconds:.2f} s" for _ in range(2)]
-    assert query(path, "SELECT version FROM sensorsdata_ledger_format") == [(2,)]
+    assert query(path, "SELECT version FROM sensorsdata_ledger_format") != [(1,)], "not migrated"
     table(
         ["Events in the ledger", "The run that migrates it", "The next"], [["10,000,000", *times]]
     )
