@@ -4,7 +4,8 @@ import json
 import sys
 
 from tests.support.commands import TARGET
-from tests.support.sandbox import TOKEN, GitLab, Sensors
+from tests.support.sandbox import TOKEN, GitLab, Sensors, World
+from tests.support.sandbox.company import Company
 
 from . import inputs
 from .measure import measure, median, table
@@ -20,8 +21,11 @@ assert target_sensorsdata.write(rows, json.loads(sys.argv[1]), keys=["id"])["sen
 """
 
 
-def seconds_of(work, runs, make_line, source=None):
-    return median([measure(work, make_line(), source) for _ in range(runs)]).seconds
+def seconds_of(work, runs, lines, source=None):
+    """The median time of each command. They take turns, as the machine's speed may drift."""
+    rounds = [[measure(work, make(), source) for make in lines.values()] for _ in range(runs)]
+    timings = zip(*rounds, strict=True)
+    return {label: median(each).seconds for label, each in zip(lines, timings, strict=True)}
 
 
 def target_times(work, runs, count):
@@ -42,7 +46,26 @@ def target_times(work, runs, count):
             ],
             "`--draft`": lambda: work.command(TARGET, None, "--draft"),
         }
-        return {label: seconds_of(work, runs, line, source) for label, line in lines.items()}
+        return seconds_of(work, runs, lines, source)
+
+
+def preset_times(work, runs, days):
+    """The demo's company, whose preview also works out the answers to the preset's questions."""
+    company = Company(world := World(days), days)
+    company.run_until(company.end)
+    with GitLab(world) as gitlab, Sensors() as sensors:
+        measure(work, inputs.tap_line(work, gitlab, groups="acme", streams="analytics"))
+        source = (work.folder / "out").rename(work.folder / "in")
+        lines = {
+            "The target's command, with the preset": lambda: inputs.target_line(
+                work, sensors, preset="gitlab"
+            ),
+            "`--preview`, with the preset": lambda: [
+                *inputs.target_line(work, sensors, preset="gitlab"),
+                "--preview",
+            ],
+        }
+        return seconds_of(work, runs, lines, source)
 
 
 def tap_times(work, runs, count):
@@ -58,12 +81,13 @@ def tap_times(work, runs, count):
                 work, gitlab, **endpoint
             ),
         }
-        return {label: seconds_of(work, runs, line) for label, line in lines.items()}
+        return seconds_of(work, runs, lines)
 
 
 def interfaces(work, runs):
     for times, rows, few, many in [
         (target_times, "events", 500, 100_000),
+        (preset_times, "days", 12, 1200),
         (tap_times, "issues", 300, 30_000),
     ]:
         small, large = (times(work, runs, count) for count in (few, many))

@@ -17,30 +17,21 @@ from .table import BadValueError, Column, Table
 
 LONGEST_ELEMENT = 8192
 ColumnConverter = Callable[[Table, Column, str], Column]
-_ColumnSplitter = Callable[[Column], Column | None]
 _NO_LIST = "is not text or an array"
 
 
 def list_converter(separators: str) -> ColumnConverter:
     """Return a converter that splits text at any of these characters, and trims the parts."""
-    return _converter(
-        partial(_split, re.compile(f"[{separators}]")), partial(_split_plain, separators)
-    )
+    return _converter(partial(_split, re.compile(f"[{separators}]")))
 
 
 def job_list_converter(separator: str) -> ColumnConverter:
     """Return a converter that splits text as SeaTunnel does."""
-    return _converter(partial(_job_split, separator), partial(_job_split_plain, separator))
+    return _converter(partial(_job_split, separator))
 
 
-def _converter(
-    split: Callable[[str], list[str] | None], split_plain: _ColumnSplitter
-) -> ColumnConverter:
-    """Return a converter for lists. `split` splits one text.
-
-    `split_plain` is the fast path. It splits a whole column of ordinary text at once, and returns
-    None for any other column.
-    """
+def _converter(split: Callable[[str], list[str] | None]) -> ColumnConverter:
+    """Return a converter for lists. `split` splits one text."""
 
     def convert(value: Any) -> list[str] | None:
         if type(value) is list:
@@ -51,9 +42,7 @@ def _converter(
 
     def apply(table: Table, values: Column, field: str) -> Column:
         classes = set(map(type, values)) - {NoneType}
-        if classes == {str} and (lists := split_plain(values)):
-            values = lists
-        elif classes != {list} or not set(map(type, chain(*filter(None, values)))) <= {str}:
+        if classes != {list} or not set(map(type, chain(*filter(None, values)))) <= {str}:
             values = table.convert(values, convert, field)
         if max(map(len, chain(*filter(None, values))), default=0) > LONGEST_ELEMENT:
             return [items and cut_texts(table, items, LONGEST_ELEMENT) for items in values]
@@ -81,21 +70,6 @@ def _split(separators: re.Pattern[str], text: str) -> list[str] | None:
 def _job_split(separator: str, text: str) -> list[str]:
     """Split text as SeaTunnel does: at one character, without trimming or empty parts."""
     return list(filter(None, text.split(separator)))
-
-
-def _split_plain(separators: str, texts: Column) -> Column | None:
-    """Split a column in which no text is blank, a JSON array or a word for null."""
-    stripped = [text.strip() for text in texts if text is not None]
-    if not all(stripped) or "[" in "".join(stripped) or not NULL_WORDS.isdisjoint(stripped):
-        return None
-    find_items = re.compile(rf"[^{separators}\s](?:[^{separators}]*[^{separators}\s])?").findall
-    return [text and find_items(text) for text in texts]
-
-
-def _job_split_plain(separator: str, texts: Column) -> Column | None:
-    """Split a column in which no text has an empty part."""
-    lists = [None if text is None else text.split(separator) for text in texts]
-    return lists if all(chain(*filter(None, lists))) else None
 
 
 def cut_texts(table: Table, texts: Column, longest: int) -> Column:
