@@ -6,8 +6,7 @@ from datetime import datetime
 
 from tests.support.commands import TAP, TARGET
 from tests.support.meltano_project import Project
-from tests.support.sandbox import TOKEN, GitLab, Sensors, World
-from tests.support.sandbox.company import Company
+from tests.support.sandbox import TOKEN, GitLab, Sensors
 from tests.support.sandbox.sensors import unpack
 
 from . import inputs
@@ -77,10 +76,7 @@ def feature(work, runs, count, config, change, is_repeat):
 
 def analytics(work, project, runs, days):
     """The stand-in's GraphQL takes most of the time, so each line also gives its own CPU."""
-    world = World(days)
-    company = Company(world, days)
-    company.run_until(company.end)
-    with GitLab(world) as gitlab, Sensors() as sensors:
+    with GitLab(inputs.demo_company(days)) as gitlab, Sensors() as sensors:
         tap = {"api_url": gitlab.url, "access_token": TOKEN, "groups": "acme"}
         target = {"server_url": sensors.server_url, "preset_login_id": "{{username}}"}
         target["ledger"] = str(work.folder / "state/ledger.sqlite")

@@ -8,6 +8,7 @@ import msgspec
 
 from tests.support.commands import TAP, TARGET, schema
 from tests.support.sandbox import TOKEN, World, rows
+from tests.support.sandbox.company import Company
 
 PROPERTIES = {
     **dict.fromkeys(("sku", "city", "note"), "STRING"),
@@ -45,6 +46,13 @@ def group(projects, seed=1, **totals):
         for kind, total in totals.items():
             for row in world.many(kind, project, round(total * weight / sum(weights))):
                 row.json  # noqa: B018 - encoded now, so that no run pays for it
+    return world
+
+
+def demo_company(days):
+    """Return a world in which the demo's company has worked for so many days."""
+    company = Company(world := World(days), days)
+    company.run_until(company.end)
     return world
 
 

@@ -4,11 +4,10 @@ import json
 import sys
 
 from tests.support.commands import TARGET
-from tests.support.sandbox import TOKEN, GitLab, Sensors, World
-from tests.support.sandbox.company import Company
+from tests.support.sandbox import TOKEN, GitLab, Sensors
 
 from . import inputs
-from .measure import measure, median, table
+from .measure import measure, seconds_of, table
 
 READ = (
     "import json, sys, tap_gitlab_st as t; assert sum(1 for _ in t.read(json.loads(sys.argv[1])))"
@@ -19,13 +18,6 @@ messages = map(msgspec.json.decode, sys.stdin.buffer)
 rows = (message["record"] for message in messages if "record" in message)
 assert target_sensorsdata.write(rows, json.loads(sys.argv[1]), keys=["id"])["sent"]
 """
-
-
-def seconds_of(work, runs, lines, source=None):
-    """The median time of each command. They take turns, as the machine's speed may drift."""
-    rounds = [[measure(work, make(), source) for make in lines.values()] for _ in range(runs)]
-    timings = zip(*rounds, strict=True)
-    return {label: median(each).seconds for label, each in zip(lines, timings, strict=True)}
 
 
 def target_times(work, runs, count):
@@ -50,10 +42,8 @@ def target_times(work, runs, count):
 
 
 def preset_times(work, runs, days):
-    """The demo's company, whose preview also works out the answers to the preset's questions."""
-    company = Company(world := World(days), days)
-    company.run_until(company.end)
-    with GitLab(world) as gitlab, Sensors() as sensors:
+    """Time a load and a preview of the demo's company, with so many days of history."""
+    with GitLab(inputs.demo_company(days)) as gitlab, Sensors() as sensors:
         measure(work, inputs.tap_line(work, gitlab, groups="acme", streams="analytics"))
         source = (work.folder / "out").rename(work.folder / "in")
         lines = {

@@ -48,6 +48,16 @@ def median(timings):
     return Timing(*map(statistics.median, columns))
 
 
+def seconds_of(work, runs, lines, source=None):
+    """Return each command's median time, by label. `lines` has a function that makes each command.
+
+    The commands take turns, so that a change in the machine's speed affects them all alike.
+    """
+    rounds = [[measure(work, make(), source) for make in lines.values()] for _ in range(runs)]
+    timings = zip(*rounds, strict=True)
+    return {label: median(each).seconds for label, each in zip(lines, timings, strict=True)}
+
+
 def table(header, rows):
     print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
     for row in rows:

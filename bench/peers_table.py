@@ -11,7 +11,7 @@ from tests.support.sandbox import TOKEN, GitLab, Sensors
 from tests.support.sandbox.sensors import unpack
 
 from . import inputs
-from .measure import measure, median, table
+from .measure import measure, median, seconds_of, table
 
 PEERS = ROOT / "bench" / "peers"
 
@@ -161,10 +161,8 @@ def start_up(work, runs):
             "Target, `--version`": work.command(TARGET, None, "--version"),
             "Target, the preset and no rows": inputs.target_line(work, sensors, preset="gitlab"),
         }
-        rounds = [[measure(work, line, source) for line in lines.values()] for _ in range(5 * runs)]
-    seconds = [median(timings).seconds for timings in zip(*rounds, strict=True)]
-    rows = [
-        [name, f"{s:.2f} s", f"{s / seconds[0]:.2f}"]
-        for name, s in zip(lines, seconds, strict=True)
-    ]
+        makers = {name: line.copy for name, line in lines.items()}
+        seconds = seconds_of(work, 5 * runs, makers, source)
+    to_import = next(iter(seconds.values()))
+    rows = [[name, f"{s:.2f} s", f"{s / to_import:.2f}"] for name, s in seconds.items()]
     table(["Start-up", "Time", "Times the import's"], rows)

@@ -2,6 +2,7 @@
 
 import shutil
 
+from target_sensorsdata.ledger.tables import FORMAT_VERSION
 from tests.support import stored
 from tests.support.samples import query
 from tests.support.sandbox import GitLab, Sensors
@@ -68,7 +69,7 @@ def migration(work, _runs):
     with Sensors() as sensors:
         line = inputs.target_line(work, sensors, ledger=path, **inputs.EVENTS)
         times = [f"{measure(work, line, source).seconds:.2f} s" for _ in range(2)]
-    assert query(path, "SELECT version FROM sensorsdata_ledger_format") != [(1,)], "not migrated"
+    assert query(path, "SELECT version FROM sensorsdata_ledger_format") == [(FORMAT_VERSION,)]
     table(
         ["Events in the ledger", "The run that migrates it", "The next"], [["10,000,000", *times]]
     )
