@@ -62,7 +62,11 @@ class Recorder:
         self._make_due(partition, self._now - 1)
 
     def _make_due(self, partition: Partition, tried_at: int = 0) -> None:
-        """Make a read's lists due. Without `tried_at`, they keep the place that they had."""
+        """Make a read's lists due, and store `tried_at` as the time when they were last tried.
+
+        That time decides the order of the next run's reads. Without `tried_at`, each list gets back
+        the time that it had before this run.
+        """
         for each, states in partition.read.states.items() if partition.read else ():
             for owner, state in states.items():
                 self._bookmarks.make_due(each.key, owner, tried_at or state.last_tried)
@@ -76,8 +80,8 @@ class Recorder:
         # A group's list has thousands of owners, so its outcomes are built only for a check.
         if not partition.is_tree:
             if partition.tally.ending == "complete":
-                # If the run is stopped before the check, the list has lost its turn through no
-                # fault of its own. So it gets its old place back.
+                # If the run is stopped before the access check, this read counts for nothing. The
+                # next run should then repeat it early, as if it had not been tried.
                 self._make_due(partition)
             for each, outcome in partition.tally.outcomes():
                 if not _needs_check(each, outcome):

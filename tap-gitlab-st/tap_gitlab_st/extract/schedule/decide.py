@@ -46,8 +46,8 @@ def priority(read: Read) -> tuple[bool, int, bool, int, int]:
     """Return a read's sort key. Runs that are always stopped early still reach every list.
 
     The lists of top groups and of the site start first, because they are the longest. Then come the
-    lists that were tried longest ago. Among those, a list that failed comes last, and of
-    several interrupted lists, the one whose last complete read is oldest comes first.
+    lists that were tried longest ago. Among lists that were tried at the same time, a list that
+    failed comes last. Any remaining tie goes to the list whose last complete read is oldest.
     """
     if read.members or not read.owner:
         return False, 0, False, 0, 0

@@ -75,10 +75,11 @@ class _Windows:
         await gather_limited(halves, 2)
 
     def _may_read_newest(self, window: _Window) -> bool:
-        """Return whether the window only holds what is new since a recent run.
+        """Return whether this window may be read with `_read_newest`, which takes fewer requests.
 
-        `_read_newest` can miss an event that lies behind imported events with old times. So it is
-        used only between look-backs that cover a whole day, as those read their days in full.
+        The window must start at a recent bookmark. `_read_newest` can miss a new event if imported
+        events with old times were added after it. The daily look-back finds such an event, so the
+        look-back must cover a whole day, and must not use `_read_newest` itself.
         """
         extraction, read = self._extraction, self._partition.read
         recent = max(self._signpost - _SHORTEST_WINDOW, extraction.start)
